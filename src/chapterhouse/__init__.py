@@ -1,0 +1,1 @@
+"""The lossless, portable memory of AI coding agents."""

@@ -1,0 +1,87 @@
+"""The error tree. An error has a stable code, says what went wrong, and names the next step."""
+
+from typing import Literal
+
+import msgspec
+
+
+class ChapterhouseError(Exception):
+    """The base of every error that Chapterhouse raises on purpose."""
+
+    code = "error"
+    exit_status = 1
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}".strip()
+
+
+class UsageError(ChapterhouseError):
+    code = "usage"
+    exit_status = 2
+
+
+class NotFoundError(ChapterhouseError):
+    code = "not-found"
+
+
+class AmbiguousError(ChapterhouseError):
+    code = "ambiguous"
+
+
+class ConfigError(ChapterhouseError):
+    code = "bad-config"
+
+
+class LogError(ChapterhouseError):
+    code = "bad-log"
+
+
+class LedgerError(ChapterhouseError):
+    code = "bad-ledger"
+
+
+class SearchIndexError(ChapterhouseError):
+    code = "bad-index"
+
+
+class UnsafePathError(ChapterhouseError):
+    code = "unsafe-path"
+
+
+class BusyError(ChapterhouseError):
+    code = "busy"
+
+
+class RefusedError(ChapterhouseError):
+    """A question was answered with no, or nobody was there to answer it."""
+
+    code = "not-confirmed"
+
+
+class NewerFormatError(ChapterhouseError):
+    code = "newer-format"
+
+    def __init__(self, what: object, found: object, known: int) -> None:
+        super().__init__(
+            f"{what} has format version {found}; this Chapterhouse reads up to version {known}.",
+            "Upgrade Chapterhouse.",
+        )
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """Something that a run met and worked around. An error makes the command exit with 1; a warning does not."""
+
+    severity: Literal["warning", "error"]
+    code: str
+    message: str
+    path: str = ""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = self.path if self.line is None else f"{self.path}:{self.line}"
+        return f"{place}: {self.message}" if place else self.message

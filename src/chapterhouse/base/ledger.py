@@ -1,0 +1,129 @@
+"""The connection to the ledger. Each package brings its own tables, as a versioned part."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chapterhouse.base.errors import BusyError, ChapterhouseError, LedgerError, NewerFormatError
+from chapterhouse.base.home import locked, make_home
+
+FILE_NAME = "ledger.sqlite"
+FORMAT = 1
+
+
+class Part(NamedTuple):
+    """One package's tables. `migrations[n]` is the SQL that takes them from version n to n + 1."""
+
+    name: str
+    migrations: Sequence[str]
+
+
+class Ledger:
+    """One thread's connection. SQLite's errors leave it as Chapterhouse's own."""
+
+    def __init__(self, home: Path, *parts: Part) -> None:
+        make_home(home)
+        self.home = home
+        self.path = home / FILE_NAME
+        try:
+            self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+        except sqlite3.Error as error:
+            raise self._translated(error) from error
+        self._db.row_factory = sqlite3.Row
+        try:
+            self._prepare()
+            for part in parts:
+                self.require(part)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "Ledger":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        """Run one statement and return its rows."""
+        try:
+            return self._db.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._translated(error) from error
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first value of the first row, or None."""
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, *parameters: object) -> None:
+        self.rows(sql, *parameters)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._db.executemany(sql, rows)
+        except sqlite3.Error as error:
+            raise self._translated(error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit the block's writes together. Other writers wait meanwhile, so keep it short. It may nest."""
+        if self._db.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.run("COMMIT")
+        except BaseException:
+            self._db.rollback()
+            raise
+
+    def require(self, part: Part) -> None:
+        """Create or migrate a part's tables, or refuse them if a newer release wrote them."""
+        if self._version(part) == len(part.migrations):
+            return
+        with self.transaction():
+            for migration in part.migrations[self._version(part) :]:
+                for statement in migration.split(";\n"):
+                    self.run(statement)
+            self.run("INSERT OR REPLACE INTO parts VALUES (?, ?)", part.name, len(part.migrations))
+
+    def purge(self) -> None:
+        """Drop every trace of deleted rows from the ledger's files."""
+        self.run("VACUUM")
+        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _version(self, part: Part) -> int:
+        found: int = self.value("SELECT version FROM parts WHERE name = ?", part.name) or 0
+        if found > len(part.migrations):
+            raise NewerFormatError(f"The {part.name} part of {self.path}", found, len(part.migrations))
+        return found
+
+    def _prepare(self) -> None:
+        found = self.value("PRAGMA user_version")
+        if found > FORMAT:
+            raise NewerFormatError(self.path, found, FORMAT)
+        if found == 0:
+            # The switch to WAL does not wait for other connections, so first-time openers take turns.
+            with locked(self.home, "ledger"):
+                self.run("PRAGMA journal_mode = WAL")
+                self.run("CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
+                self.run(f"PRAGMA user_version = {FORMAT}")
+        self.run("PRAGMA foreign_keys = ON")
+
+    def _translated(self, error: sqlite3.Error) -> ChapterhouseError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY"):
+            return BusyError(f"Another process holds {self.path}.", "Try again when it has ended.")
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            return ChapterhouseError(f"Cannot write {self.path}: {error}.", "Check the disk's space and permissions.")
+        return LedgerError(f"The ledger {self.path} is damaged: {error}.", "Run `chapters verify --repair`.")

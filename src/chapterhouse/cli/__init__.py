@@ -1,0 +1,52 @@
+"""The `chapters` command. Its modules parse, call the workspace, and print."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from chapterhouse.base.errors import ChapterhouseError
+from chapterhouse.cli.output import fail
+
+# Command name -> the module that defines it. A module is imported only when its command runs.
+COMMANDS = {
+    "archive": "archive_cmd",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ChapterhouseError as error:
+            fail(error)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has left
+        except OSError as error:
+            fail(ChapterhouseError(f"{error}.", "Mend that and run the command again; nothing was lost."))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option(
+    "-C",
+    "--workspace",
+    type=click.Path(exists=True, file_okay=False),
+    default=".",
+    help="Work as if started in this folder.",
+)
+@click.version_option(package_name="chapterhouse")
+def main(workspace: str) -> None:
+    """Archive, search and sync the sessions of AI coding agents.
+
+    Start with `chapters archive` in a project, or see it all with `chapters demo`.
+    """

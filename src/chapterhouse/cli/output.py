@@ -1,0 +1,82 @@
+"""What all commands share: results on stdout, everything else on stderr, and the question before a change."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+import click
+import msgspec
+
+from chapterhouse.base.errors import ChapterhouseError, Problem, RefusedError
+from chapterhouse.base.text import printable
+
+
+def _remember_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:
+    context.meta["json"] = wanted
+    return wanted
+
+
+json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print JSON.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Answer yes to any question.")
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """Print rows in columns. The last column may be of any width."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def finish(problems: Iterable[Problem]) -> None:
+    """Print a run's problems, and exit with 1 if one of them is an error."""
+    failed = False
+    for problem in problems:
+        note(f"{problem.severity}[{problem.code}]: {problem}")
+        failed |= problem.severity == "error"
+    if failed:
+        sys.exit(1)
+
+
+def fail(error: ChapterhouseError) -> NoReturn:
+    if click.get_current_context().meta.get("json"):
+        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    note(f"error[{error.code}]: {error}")
+    sys.exit(error.exit_status)
+
+
+def confirm(plan: str, yes: bool) -> None:
+    """Show what is about to happen and ask. With no terminal and no `--yes`, the question is a refusal."""
+    note(plan)
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise RefusedError("There is no terminal to ask in, so nothing was changed.", "Add --yes to go ahead.")
+    if not click.confirm("Go ahead?", err=True):
+        raise RefusedError("Nothing was changed.")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """A `(done, total)` callback that draws a bar on a terminal, or None when there is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,46 @@
+"""Every test runs in scratch homes, so none can reach this machine's own agents or archive."""
+
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+HOMES = {
+    "HOME": "",
+    "USERPROFILE": "",
+    "CHAPTERS_HOME": "chapters",
+    "DSH_HOME": "dsh",
+    "CLAUDE_CONFIG_DIR": "claude",
+    "CODEX_HOME": "codex",
+    "TMPDIR": "tmp",
+}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The scratch home folder, with each host's home inside it."""
+    folder = tmp_path.resolve() / "home"
+    (folder / "tmp").mkdir(parents=True)
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "GIT_", "DSH_", "CLAUDE", "CODEX_", "CHAPTERS_", "SSH_")):
+            monkeypatch.delenv(name)
+    for name, below in HOMES.items():
+        monkeypatch.setenv(name, str(folder / below))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def project(home, monkeypatch):
+    """An empty project folder, which is the current folder."""
+    folder = home / "shop"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder

@@ -1,0 +1,1 @@
+"""What the tests share: log writers, the command line, and real hosts."""
