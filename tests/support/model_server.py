@@ -1,0 +1,87 @@
+"""What the scripted models of both real hosts share: a loopback server, and the choice of the next step."""
+
+import itertools
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def event(kind, **data):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
+
+
+class ScriptedModel:
+    """`script[prefix] = [step, ...]` answers a prompt that starts with `prefix`, one step for each request.
+
+    A step is text, or `{"think", "text", "calls": [(tool, arguments)], "tokens"}`, or `{"status", "text"}` for an HTTP
+    error, or a function from the request to any of those. Past the end of a script, the answer is "Done.".
+    """
+
+    route = ""
+
+    def __init__(self):
+        self.script = {}
+        self.requests = []
+        self.ids = itertools.count(1)
+        self._places = {}
+        model = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def log_message(self, *_):
+                pass
+
+            def do_POST(self):
+                raw = self.rfile.read(int(self.headers["content-length"]))
+                if not self.path.endswith(model.route):
+                    return self.send_error(404)
+                request = model.describe(json.loads(raw), self.headers)
+                model.requests.append(request)
+                step = model.next_step(request)
+                self.send_response(step.get("status", 200))
+                self.send_header("content-type", "application/json" if "status" in step else "text/event-stream")
+                self.end_headers()
+                if "status" in step:
+                    reply = json.dumps({"error": {"type": "invalid_request_error", "message": step["text"]}})
+                else:
+                    reply = "".join(model.stream(step, step.get("tokens", len(raw) // 4)))
+                return self.wfile.write(reply.encode())
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def context(self):
+        """Everything that the host sent with its latest request, as one string."""
+        return json.dumps(self.requests[-1]["body"], ensure_ascii=False)
+
+    @property
+    def summary_calls(self):
+        return sum(request["compaction"] for request in self.requests)
+
+    def next_step(self, request):
+        if request["compaction"]:
+            return {"text": "## Primary Request and Intent\n- Work on the shop.\n\n## Next Step\n- (none)"}
+        # With no scripted prompt in sight (compaction may have hidden it), the session's last script carries on.
+        steps, index = self._places.get(request["session"], ([], 0))
+        for text, replies in request["prompts"]:
+            if key := next((key for key in self.script if text.startswith(key)), None):
+                steps, index = self.script[key], replies
+        self._places[request["session"]] = (steps, index + 1)
+        step = steps[index] if index < len(steps) else "Done."
+        step = step(request) if callable(step) else step
+        return {"text": step} if isinstance(step, str) else step
+
+    def describe(self, body, headers):
+        """The request as `{body, session, compaction, prompts}`; a prompt is (its text, the replies since)."""
+        raise NotImplementedError
+
+    def stream(self, step, tokens):
+        raise NotImplementedError
