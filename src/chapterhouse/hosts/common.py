@@ -1,0 +1,84 @@
+"""Pieces that more than one host's format needs."""
+
+import os
+from binascii import a2b_base64
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from chapterhouse.base.errors import UnsafePathError
+from chapterhouse.base.paths import contained
+from chapterhouse.hosts.model import Block, Kind, Notes, flattened
+from chapterhouse.hosts.records import ANY, decode
+
+OWN_CONTEXT = "<chapterhouse-context>"
+"""Opens whatever Chapterhouse puts into a model's context, which is never archived as conversation."""
+
+
+def host_home(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or f"~/{default}").expanduser().resolve()
+
+
+def files_below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name != ".git")
+        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith(suffixes))
+
+
+def utc_time(value: object) -> str:
+    """ISO text or milliseconds as `2026-01-31T12:00:00Z`. Anything else is no time at all."""
+    if isinstance(value, str) and len(value) >= 20 and value[-1] == "Z" and value[10] == "T":
+        return value[:19] + "Z"
+    try:
+        if isinstance(value, int | float):
+            moment = datetime.fromtimestamp(value / 1000, UTC)
+        else:
+            moment = datetime.fromisoformat(str(value))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    except (ValueError, OverflowError, OSError):
+        return ""
+
+
+def text_of(value: object) -> str:
+    """A field that should be text. Any other value is shown as `path: value` lines, so that none of it is lost."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float):
+        return str(value)
+    return "\n".join(f"{name}: {text}" for name, text in flattened(value))
+
+
+def call_block(name: object, call: object, arguments: Any) -> Block:
+    """A tool call whose arguments are a JSON value, a string of JSON, or free text."""
+    if isinstance(arguments, str):
+        try:
+            decoded = decode(ANY, arguments.encode()) if arguments.lstrip().startswith("{") else None
+        except (ValueError, RecursionError):
+            decoded = None
+        arguments = {"input": arguments} if decoded is None else decoded
+    return Block("call", name=text_of(name), call=text_of(call), arguments=flattened(arguments))
+
+
+def encoded_file(media_type: object, base64: str) -> Block:
+    try:
+        return Block("image", name=text_of(media_type), data=a2b_base64(base64))
+    except ValueError:
+        return Block("injected", base64, "image that is not base64")
+
+
+def unknown_block(block: dict[str, Any], kind: Kind, notes: Notes) -> Block:
+    """Keep the text of a content block from a newer host."""
+    notes.unknown[f"content/{block.get('type')}"] += 1
+    return Block(kind, text_of(block))
+
+
+def spill_file(folder: Path, relative: str, named: str, notes: Notes) -> Path | None:
+    """The file at `relative` in the host's spill folder. The path that the log `named` is itself never opened."""
+    try:
+        if relative and (path := contained(folder, relative.replace("\\", "/"))).is_file():
+            return path
+    except (UnsafePathError, OSError):
+        pass
+    notes.warn("spill-missing", f"Only the logged part of a result is kept: {named} is gone or not in {folder}.")
+    return None
