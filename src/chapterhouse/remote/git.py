@@ -1,0 +1,223 @@
+"""A git branch as a remote. It has no work tree: files go in through fast-import and come out through cat-file."""
+
+import hashlib
+import io
+import re
+import time
+import zlib
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import IO
+
+from chapterhouse.remote.address import Address, check_branch
+from chapterhouse.remote.git_command import Git, Process
+from chapterhouse.remote.seam import (
+    MAX_FILE_BYTES,
+    Change,
+    DamagedError,
+    RejectedError,
+    RemoteError,
+    UnknownHeadError,
+    UnreachableError,
+    Write,
+    check_write,
+    is_plain_path,
+)
+
+MAX_PACKS = 40
+_KNOWN = "refs/heads/known"
+_DRAFT = "refs/heads/draft"
+_IMPORT = ("fast-import", "--quiet", "--done", "--depth=0")
+_BLOB = re.compile(rb"[0-9a-f]{40} (\w+) (\d+)")
+_LOST_RACE = re.compile(
+    r"\[rejected\]|cannot lock ref|failed to (update|lock) ref|incorrect old value|reference already exists"
+)
+
+
+class GitRemote:
+    """One process at a time may fetch or commit through a `caches` folder; any number may read."""
+
+    def __init__(self, address: Address, branch: str, caches: Path, *, author: str, timeout: float = 600) -> None:
+        self._ref = f"refs/heads/{check_branch(branch)}"
+        self._author = author
+        name = hashlib.sha256(f"{address.url}\n{branch}".encode(errors="surrogateescape")).hexdigest()[:16]
+        self._git = Git(caches / f"{name}.git", address, timeout)
+        self._reader: Process | None = None
+
+    def fetch(self) -> str | None:
+        self._create()
+        listed = (line.split("\t") for line in self._over_network("ls-remote", "origin", self._ref).splitlines())
+        head = next((fields[0] for fields in listed if fields[-1] == self._ref), None)
+        if head is None:
+            return None
+        if len(head) != 40:
+            raise RemoteError("The remote is a SHA-256 repository.", "Use one in git's usual SHA-1 format.")
+        if head != self._known():
+            # With no destination in the refspec, a branch that somebody rewound needs no force either.
+            self._over_network("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin", self._ref)
+            head = (self._git.folder / "FETCH_HEAD").read_bytes()[:40].decode()
+            self._remember(head)
+        return head
+
+    def changes(self, since: str | None, head: str, under: str = "") -> list[Change]:
+        scope = ["--", under] if under else []
+        if since == head:
+            return []
+        if since is None:
+            paths = _fields(self._git.run("ls-tree", "-r", "-z", "--name-only", head, *scope))
+            return [Change(path, True) for path in paths]
+        finished = self._git.attempt("diff-tree", "-r", "-z", "--name-status", "--no-renames", since, head, *scope)
+        if finished.status:
+            raise UnknownHeadError(f"The remote no longer has the version {since}.")
+        fields = _fields(finished.output)
+        return [Change(path, status != "D") for status, path in zip(fields[::2], fields[1::2], strict=True)]
+
+    def read(self, head: str, path: str) -> bytes | None:
+        content = io.BytesIO()
+        return content.getvalue() if self.copy(head, path, content, MAX_FILE_BYTES) else None
+
+    def copy(self, head: str, path: str, target: IO[bytes], limit: int | None = None) -> bool:
+        """Stream a file of any size, as repositories that other tools wrote can hold. False if there is none."""
+        if not is_plain_path(path):
+            return False
+        reader = self._reader = self._reader or self._git.start("cat-file", "--batch")
+        try:
+            with reader.exchange():
+                reader.input.write(f"{head}:{path}\n".encode())
+                reader.input.flush()
+                if not (found := _BLOB.fullmatch(reader.line())):
+                    return False
+                left = int(found[2])
+                if limit is not None and left > limit:
+                    raise DamagedError(f"{path} on the remote has {left:,} bytes; the limit is {limit:,}.")
+                while left:
+                    if not (chunk := reader.output.read(min(left, 2**20))):
+                        raise EOFError
+                    left -= len(chunk)
+                    if found[1] == b"blob":
+                        target.write(chunk)
+                reader.line()
+                return found[1] == b"blob"
+        except BaseException:
+            self.close()  # the rest of this answer would be taken for the next one
+            raise
+
+    def commit(self, head: str | None, writes: Iterable[Write], message: str) -> str:
+        self._create()
+        made = self._write(head, writes, message)
+        finished = self._git.attempt("push", "--porcelain", "--no-verify", "origin", f"{made}:{self._ref}")
+        if finished.status:
+            verdicts = [line for line in finished.output.decode(errors="replace").splitlines() if line.startswith("!")]
+            reason = self._git.address.mask(" ".join([*(line.split("\t")[-1] for line in verdicts), finished.errors]))
+            if _LOST_RACE.search(reason):
+                raise RejectedError("Another device pushed first.", "Run the command again.")
+            if verdicts:
+                raise RemoteError(f"The remote refused the push: {reason}", "Use a bare repository you may write to.")
+            raise self._unreachable(reason)
+        self._remember(made)
+        return made
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+            self._reader = None
+
+    def _write(self, head: str | None, writes: Iterable[Write], message: str) -> str:
+        """Make the commit in our own repository.
+
+        Deflating what is already compressed or encrypted would take most of a push's time, and one fast-import has
+        one compression level. So a second one stores those files as they are.
+        """
+        with ExitStack() as running:
+            main = running.enter_context(closing(self._git.start(*_IMPORT)))
+            storing: Process | None = None
+            entries: dict[str, tuple[Process, int] | None] = {}
+            for mark, (path, data) in enumerate(writes, 2):
+                check_write(path, data)
+                if data is None:
+                    entries[path] = None
+                    continue
+                importer = main
+                if _is_dense(data):
+                    importer = storing = storing or running.enter_context(
+                        closing(self._git.start(*_IMPORT, settings={"pack.compression": "0"}))
+                    )
+                _send(importer, b"blob\nmark :%d\ndata %d\n" % (mark, len(data)), data)
+                entries[path] = importer, mark
+            lines = []
+            for path, entry in entries.items():
+                blob = entry and (f":{entry[1]}" if entry[0] is main else _name_of(*entry))
+                lines.append(f"M 100644 {blob} {path}\n" if blob else f"D {path}\n")
+            if storing:
+                self._end_import(storing)
+            who = f"Chapterhouse <{self._author}@chapterhouse.invalid> {int(time.time())} +0000"
+            text = message.encode()
+            _send(main, f"commit {_DRAFT}\nmark :1\ncommitter {who}\ndata {len(text)}\n".encode(), text, b"\n")
+            # The draft is dropped at once: no branch of ours ever has to be moved by force.
+            tail = [f"from {head}\n" if head else "", *lines, f"\nreset {_DRAFT}\nfrom {'0' * 40}\n\n"]
+            _send(main, "".join(tail).encode())
+            made = _name_of(main, 1)
+            self._end_import(main)
+            return made
+
+    def _end_import(self, importer: Process) -> None:
+        _send(importer, b"done\n")
+        finished = importer.finish()
+        if finished.status:
+            raise self._git.failure("fast-import", finished.errors)
+
+    def _create(self) -> None:
+        if not (self._git.folder / "objects/pack").is_dir():
+            self._git.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._git.run("init", "--bare", "--quiet", "--template=", "--object-format=sha1")
+
+    def _known(self) -> str | None:
+        """The last head that is whole in the cache. Reading git's own file saves a process on every turn."""
+        try:
+            return (self._git.folder / _KNOWN).read_text().strip()
+        except OSError:
+            return None
+
+    def _remember(self, head: str) -> None:
+        (self._git.folder / f"{_KNOWN}.lock").unlink(missing_ok=True)  # only a killed run can have left it
+        self._git.run("update-ref", _KNOWN, head)
+        if len(list(self._git.folder.glob("objects/pack/*.pack"))) > MAX_PACKS:
+            self.close()
+            self._git.attempt("repack", "-d", "-q", "-n", "--geometric=2")  # joins the small packs, leaves the large
+
+    def _over_network(self, *arguments: str) -> str:
+        finished = self._git.attempt(*arguments)
+        if finished.status:
+            raise self._unreachable(finished.errors)
+        return finished.output.decode(errors="replace")
+
+    def _unreachable(self, reason: str) -> UnreachableError:
+        address = self._git.address
+        hint = (
+            "Check the path; `git init --bare FOLDER` makes a new remote."
+            if address.is_local
+            else "Check the connection, and that git can log in there without a prompt."
+        )
+        return UnreachableError(f"Cannot reach {address.url}: {reason}", hint)
+
+
+def _is_dense(data: bytes) -> bool:
+    sample = data[len(data) // 2 :][:1024] if len(data) < 2**16 else data[2**15 : 2**15 + 1024]
+    return len(data) > 2048 and len(zlib.compress(sample, 1)) > 0.9 * len(sample)
+
+
+def _send(process: Process, *pieces: bytes) -> None:
+    with process.exchange():
+        process.input.writelines(pieces)
+
+
+def _name_of(importer: Process, mark: int) -> str:
+    with importer.exchange():
+        importer.input.write(b"get-mark :%d\n" % mark)
+        importer.input.flush()
+        return importer.line().decode()
+
+
+def _fields(output: bytes) -> list[str]:
+    return output.decode(errors="backslashreplace").split("\0")[:-1]

@@ -1,0 +1,78 @@
+"""The four verbs of a remote, and the errors that every kind raises."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+from chapterhouse.base.errors import ChapterhouseError, UnsafePathError
+
+# Twice a segment, and under every back end's limit for one object.
+MAX_FILE_BYTES = 8 * 2**20
+
+Write = tuple[str, bytes | None]
+"""A path with its new content, or with None to remove it."""
+
+
+class RemoteError(ChapterhouseError):
+    code = "remote-failed"
+
+
+class UnreachableError(RemoteError):
+    code = "remote-unreachable"
+
+
+class RejectedError(RemoteError):
+    """The remote has moved past the head that a commit was made on."""
+
+    code = "remote-moved"
+
+
+class UnknownHeadError(RemoteError):
+    code = "unknown-head"
+
+
+class DamagedError(RemoteError):
+    code = "remote-damaged"
+
+
+class Change(NamedTuple):
+    path: str
+    present: bool
+
+
+class Remote(Protocol):
+    """A head is an opaque name for one version of the tree. Only `fetch` and `commit` need the network to be there."""
+
+    def fetch(self) -> str | None:
+        """The newest head, or None while the remote is empty."""
+
+    def changes(self, since: str | None, head: str, under: str = "") -> list[Change]:
+        """What differs from `since` (None: from nothing), in the top-level folder `under` if one is named.
+
+        The paths are a stranger's text. Raises `UnknownHeadError` if `since` is no longer known.
+        """
+
+    def read(self, head: str, path: str) -> bytes | None:
+        """A file's content, or None if there is no such file."""
+
+    def commit(self, head: str | None, writes: Iterable[Write], message: str) -> str:
+        """Publish all the writes on top of `head` or none, and return the new head. Raises `RejectedError`.
+
+        `writes` is consumed once, one file at a time, and may call `read`. The last write of a path wins.
+        """
+
+    def close(self) -> None:
+        """Release processes and connections."""
+
+
+def is_plain_path(path: str) -> bool:
+    """Whether every back end, and a checkout on any system, takes `path` for a file inside the tree."""
+    if not path.isprintable() or "\\" in path or '"' in path:
+        return False
+    return all(name.lower().rstrip(". ") not in ("", ".git", "git~1") for name in path.split("/"))
+
+
+def check_write(path: str, data: bytes | None) -> None:
+    if not is_plain_path(path):
+        raise UnsafePathError(f"{path!r} is not a plain path on a remote.")
+    if data is not None and len(data) > MAX_FILE_BYTES:
+        raise RemoteError(f"{path} has {len(data):,} bytes; a file on a remote has at most {MAX_FILE_BYTES:,}.")
