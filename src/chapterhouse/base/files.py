@@ -56,9 +56,11 @@ def second_name(source: Path, target: Path) -> None:
     """Give `source` a second name: a hard link, else a copy. `target` must not exist."""
     try:
         os.link(source, target)
-    except FileExistsError:
+    except (FileExistsError, FileNotFoundError):
         raise
     except OSError:
+        if os.path.lexists(target):
+            raise FileExistsError(target) from None
         import shutil
 
         with source.open("rb") as original, replacing(target) as copy:

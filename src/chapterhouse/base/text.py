@@ -3,6 +3,8 @@
 import re
 
 ELLIPSIS = "…"
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af"
+"""The scripts of Chinese, Japanese and Korean, in which a space does not mark each word."""
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -20,6 +20,13 @@ def identify(path: Path) -> Log | None:
     return next(filter(None, (host.identify(path) for host in HOSTS.values())), None)
 
 
+def is_unfinished(path: Path) -> bool:
+    """The file's first record is still being written."""
+    for line in records.lines(path, Cursor()):
+        return line.flaw == "unfinished" and line.data.startswith(b"{") and not line.data.rstrip().endswith(b"}")
+    return True
+
+
 def read(log: Log, notes: Notes) -> Iterator[Message]:
     """The log's messages from `notes.end` on, which moves along. A record that cannot be read is noted and skipped."""
     parser = HOSTS[log.host].parser(log, notes.end.state, notes)

@@ -1,0 +1,166 @@
+"""One workspace's rows in the ledger: sessions and documents, and how they are added and dropped."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from chapterhouse.archive.chapter import FOREIGN, Chapter, Front
+from chapterhouse.archive.schema import PART
+from chapterhouse.archive.store import CHAPTER_PATH, FOLDER, Store
+from chapterhouse.base.errors import AmbiguousError, NotFoundError
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.base.text import one_line
+
+_PLAIN_NAME = re.compile(r"(?!(?:artifacts|con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w(?:[\w.-]{0,78}\w)?", re.I | re.A)
+_SESSION = "SELECT id, host, name, folder, parent, relation FROM sessions WHERE workspace = ?"
+_FILES_IN_A_LINE = 4
+
+
+class Session(NamedTuple):
+    id: int
+    host: str
+    name: str
+    folder: str
+    parent: str | None
+    relation: str | None
+
+    def place(self, log: str, first: int, last: int) -> Front:
+        """The frontmatter that says where in this session a chapter lies."""
+        _, host, name, _, parent, relation = self
+        return Front(title="", host=host, session=name, parent=parent, relation=relation, log=log, seq=(first, last))
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+class Catalog:
+    """Whoever changes anything holds the store's lock: see `upkeep.writing`."""
+
+    def __init__(self, ledger: Ledger, workspace: Path) -> None:
+        ledger.require(PART)
+        self.ledger = ledger
+        self.store = Store(ledger.home, workspace)
+
+    @cached_property
+    def id(self) -> int:
+        """The workspace's row, or 0 if it has none."""
+        return self.ledger.value("SELECT id FROM workspaces WHERE root = ?", str(self.store.workspace)) or 0
+
+    def register(self) -> None:
+        root = str(self.store.workspace)
+        self.ledger.run("INSERT OR IGNORE INTO workspaces (root, epoch) VALUES (?, ?)", root, os.urandom(8).hex())
+        vars(self).pop("id", None)
+
+    def session(self, host: str, name: str) -> Session | None:
+        rows = self.ledger.rows(f"{_SESSION} AND name = ? AND host = ?", self.id, name, host)
+        return Session(*rows[0]) if rows else None
+
+    def sessions(self, where: str = "1", *parameters: object) -> list[Session]:
+        return [Session(*row) for row in self.ledger.rows(f"{_SESSION} AND ({where})", self.id, *parameters)]
+
+    def parent_of(self, host: str, parent: str | None) -> Session | None:
+        """A continuation may have its parent in another host."""
+        found = self.sessions("name = ? AND host != ?", parent, FOREIGN)
+        return min(found, key=lambda session: session.host != host, default=None)
+
+    def find_session(self, wanted: str) -> Session:
+        """The session with this id, or with the only id that starts so. `host:id` tells two hosts apart."""
+        for where in ("name = ?2", "host || ':' || name = ?2", "instr(lower(name), lower(?2)) = 1"):
+            found = self.sessions(where, wanted) if wanted else []
+            found = [session for session in found if session.host != FOREIGN] or found
+            if len(found) == 1:
+                return found[0]
+            if found:
+                names = ", ".join(f"{session.host}:{session.name}" for session in found[:5])
+                raise AmbiguousError(f"{len(found)} sessions match {wanted!r}: {names}.", "Name one of them in full.")
+        raise NotFoundError(f"No session {wanted!r} is archived in {self.store.workspace}.", "See `chapters list`.")
+
+    def add_session(self, host: str, name: str, parent: str | None, relation: str | None, folder: str = "") -> Session:
+        """Add the session unless it is known. One without chapters still follows the parent that is given."""
+        known = self.session(host, name)
+        if known and (not (folder or parent) or self.has_chapters(known)):
+            return known
+        if not folder and parent and relation != "subagent":
+            elder = self.parent_of(host, parent)
+            folder = elder.folder if elder else self._free_folder(host, parent)
+        self.ledger.run(
+            "INSERT INTO sessions (workspace, host, name, folder, parent, relation) VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET folder = ?4, parent = ?5, relation = ?6",
+            *(self.id, host, name, folder or self._free_folder(host, name), parent, relation),
+        )
+        return self.sessions("name = ? AND host = ?", name, host)[0]
+
+    def has_chapters(self, session: Session) -> bool:
+        return bool(self.ledger.value("SELECT 1 FROM chapters WHERE session = ? LIMIT 1", session.id))
+
+    def _free_folder(self, host: str, name: str) -> str:
+        """The root session's id, unless that is no file name or, letter case aside, another session's folder."""
+        if _PLAIN_NAME.fullmatch(name):
+            clash = "folder = ?2 COLLATE NOCASE AND (folder != ?2 OR name = ?2 AND host NOT IN (?3, ?4))"
+            if not self.sessions(clash, name, host, FOREIGN):
+                return name
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-") or "session"
+        return f"{readable}-{sha256(f'{host} {name}'.encode()).hexdigest()[:8]}"
+
+    def next_number(self, folder: str) -> int:
+        highest = "SELECT (SELECT max(number) FROM chapters WHERE session = s.id) FROM sessions s"
+        numbers = self.ledger.column(f"{highest} WHERE workspace = ? AND folder = ? COLLATE NOCASE", self.id, folder)
+        return max([0, *filter(None, numbers)]) + 1
+
+    def chapter_with(self, key: int) -> int | None:
+        """The chapter that holds a message."""
+        found: int | None = self.ledger.value(
+            "SELECT chapter FROM messages WHERE workspace = ? AND key = ?", self.id, key
+        )
+        return found
+
+    def paths_in(self, folder: str) -> set[str]:
+        sql = "SELECT path FROM documents WHERE workspace = ?1 AND path > ?2 || '/' AND path < ?2 || '0'"
+        return set(self.ledger.column(sql, self.id, folder))
+
+    def add_artifact(self, path: str, size: int) -> None:
+        sql = "INSERT OR IGNORE INTO documents (workspace, path, digest, size) VALUES (?, ?, ?, ?)"
+        self.ledger.run(sql, self.id, path, Path(path).stem, size)
+
+    def add_chapter(self, path: str, chapter: Chapter, data: bytes) -> None:
+        front = chapter.front
+        session = self.add_session(front.host, front.session, front.parent, front.relation, path.partition("/")[0])
+        number = CHAPTER_PATH.fullmatch(path)
+        document = self.ledger.value(
+            "INSERT INTO documents (workspace, path, digest, size) VALUES (?, ?, ?, ?) RETURNING id",
+            *(self.id, path, sha256(data).hexdigest(), len(data)),
+        )
+        self.ledger.run(
+            "INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(document, session.id, int((number and number[1]) or 0), front.log, *front.seq, front.sha256, front.title),
+            *(front.started, front.ended, as_json(front.topics), as_json(front.files), _contents_line(path, front)),
+            as_json(chapter.turns),
+        )
+        self.ledger.run_many("INSERT INTO citations VALUES (?, ?)", [(document, cited) for cited in chapter.artifacts])
+        keys = [(self.id, key, document) for key in chapter.keys]
+        self.ledger.run_many("INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", keys)
+
+    def drop(self, paths: Sequence[str]) -> None:
+        """Take documents out of the ledger. Files that stay are adopted again."""
+        if not paths:
+            return
+        chosen = "FROM documents WHERE workspace = ?1 AND path IN (SELECT value FROM json_each(?2))"
+        with self.ledger.transaction():
+            messages = f"DELETE FROM messages WHERE workspace = ?1 AND chapter IN (SELECT id {chosen})"
+            self.ledger.run(messages, self.id, as_json(paths))
+            self.ledger.run(f"DELETE {chosen}", self.id, as_json(paths))
+            self.ledger.run("UPDATE workspaces SET epoch = ? WHERE id = ?", os.urandom(8).hex(), self.id)
+
+
+def _contents_line(path: str, front: Front) -> str:
+    files = [one_line(file, 60) for file in front.files[:_FILES_IN_A_LINE]]
+    if more := len(front.files) - len(files):
+        files.append(f"+{more} more")
+    return f"- {FOLDER}/{path}: {one_line(front.title, 100)}" + (f" [{', '.join(files)}]" if files else "")

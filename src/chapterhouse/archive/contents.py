@@ -1,0 +1,99 @@
+"""The table of contents: cumulative over a session's ancestry, and packed to a budget."""
+
+import os
+from collections.abc import Sequence
+
+import msgspec
+
+from chapterhouse.archive.catalog import Catalog, Session, as_json
+from chapterhouse.archive.chapter import FOREIGN
+from chapterhouse.archive.store import FOLDER
+from chapterhouse.base.errors import UsageError
+from chapterhouse.base.text import count, tokens
+
+FILE_NAME = "contents.md"
+_INTRODUCTION = "Chapters of this conversation, oldest first. Each file has its part word for word."
+
+
+class Contents(msgspec.Struct, frozen=True):
+    session: str
+    text: str
+    chapters: list[str]
+    """The paths that `text` lists."""
+    folded: int
+    """How many older chapters only the contents file lists."""
+    contents_file: str | None
+
+
+def chapters_of(catalog: Catalog, session: Session) -> list[int]:
+    """The chapters that hold a session's history, in no order: its own, those it repeats, and its ancestors'."""
+    ledger = catalog.ledger
+    found: set[int] = set()
+    seen: set[Session] = set()
+    until = "~"
+    current: Session | None = session
+    while current and current not in seen:
+        seen.add(current)
+        own = ledger.rows("SELECT id, started FROM chapters WHERE session = ? AND started <= ?", current.id, until)
+        found.update(row[0] for row in own)
+        found.update(ledger.column("SELECT chapter FROM repeats WHERE session = ?", current.id))
+        until = min((row[1] for row in own if row[1]), default=until)  # what a parent did afterwards is not history
+        current = None if current.relation == "subagent" else catalog.parent_of(current.host, current.parent)
+    if foreign := catalog.session(FOREIGN, session.folder):
+        found.update(ledger.column("SELECT id FROM chapters WHERE session = ?", foreign.id))
+    return list(found)
+
+
+def table_of_contents(catalog: Catalog, session: Session, budget: int) -> Contents:
+    rows = catalog.ledger.rows(
+        "SELECT path, line FROM chapters c JOIN documents USING (id) JOIN sessions s ON s.id = c.session"
+        " WHERE c.id IN (SELECT value FROM json_each(?)) ORDER BY s.folder = ?, s.folder, number, path",
+        *(as_json(chapters_of(catalog, session)), session.folder),
+    )
+    complete = f"{FOLDER}/{session.folder}/{FILE_NAME}"
+    text, folded = pack([row["line"] for row in rows], complete, budget)
+    if folded and not catalog.store.file(f"{session.folder}/{FILE_NAME}").exists():
+        write_file(catalog, session.folder, always=True)
+    listed = [f"{FOLDER}/{row['path']}" for row in rows[folded:]]
+    return Contents(session.name, text, listed, folded, complete if folded else None)
+
+
+def pack(lines: Sequence[str], complete: str, budget: int) -> tuple[str, int]:
+    """The newest lines that fit into `budget` tokens, and how many were folded into a pointer to `complete`."""
+
+    def page(folded: int) -> str:
+        pointer = [f"- {count(folded, 'earlier chapter')}: listed in {complete}"] if folded else []
+        return "\n".join([_INTRODUCTION, *pointer, *lines[folded:]])
+
+    room = 4 * budget - len(page(len(lines)).encode())
+    folded = len(lines)
+    while folded and (room := room - len(lines[folded - 1].encode()) - 1) >= 0:
+        folded -= 1
+    if 0 < folded < 4 and tokens(len(page(0).encode())) <= budget:
+        folded = 0  # without the pointer, the rest fits
+    text = page(folded)
+    if tokens(len(text.encode())) > budget:
+        text = text.removeprefix(_INTRODUCTION + "\n")
+    if (needed := tokens(len(text.encode()))) > budget:
+        raise UsageError(f"No table of contents fits into {count(budget, 'token')}.", f"Allow at least {needed}.")
+    return text, folded
+
+
+def write_file(catalog: Catalog, folder: str, *, always: bool = False) -> None:
+    """Write a folder's complete contents, if it has several chapters. It is derived, so it needs no flush."""
+    family = "SELECT id FROM sessions WHERE workspace = ?1 AND folder = ?2 COLLATE NOCASE"
+    lines = catalog.ledger.column(
+        f"SELECT line FROM chapters WHERE session IN ({family})"
+        f" OR id IN (SELECT chapter FROM repeats WHERE session IN ({family})) ORDER BY number, line",
+        *(catalog.id, folder),
+    )
+    path = catalog.store.file(f"{folder}/{FILE_NAME}")
+    if len(lines) < 2 and not always:
+        path.unlink(missing_ok=True)
+        return
+    text = "\n".join(["Every chapter of this session, its continuations and its forks.", "", "```", *lines, "```", ""])
+    if not path.exists() or path.read_bytes() != text.encode():
+        path.parent.mkdir(exist_ok=True)
+        temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
+        temporary.write_bytes(text.encode())
+        os.replace(temporary, path)

@@ -1,0 +1,77 @@
+"""A session's chapters and artifacts on their way between devices. Paths are relative to the store."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from chapterhouse.archive import chapter, contents, upkeep
+from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.opening import ready
+from chapterhouse.archive.store import SYNCED, kind_of
+from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.base.paths import contained
+
+
+class Document(NamedTuple):
+    path: str
+    file: Path
+    sha256: str
+    size: int
+
+
+def outgoing(catalog: Catalog, host: str, session: str) -> list[Document]:
+    """Every file that the session's table of contents leads to, artifacts first. No file is read."""
+    found = ready(catalog).session(host, session)
+    chosen = "(SELECT value FROM json_each(?1))"
+    rows = catalog.ledger.rows(
+        f"SELECT 1, path, digest, size FROM documents WHERE id IN {chosen} UNION"
+        " SELECT 0, path, digest, size FROM documents"
+        f" WHERE workspace = ?2 AND path IN (SELECT artifact FROM citations WHERE chapter IN {chosen})",
+        *(as_json(contents.chapters_of(catalog, found) if found else []), catalog.id),
+    )
+    return [
+        Document(path, catalog.store.keep / path, digest, size) for _, path, digest, size in sorted(map(tuple, rows))
+    ]
+
+
+def receive(catalog: Catalog, files: Iterable[tuple[str, bytes]]) -> list[Problem]:
+    """Adopt another device's files, so that archiving goes on after its cuts. Receiving a file again changes nothing.
+
+    A file with a wrong hash is reported and skipped. Tombstones apply. A chapter whose path is taken by other
+    content gets a name of its own.
+    """
+    store = catalog.store
+    problems = []
+    with upkeep.writing(catalog) as stones:
+        added = []
+        for path, data in files:
+            try:
+                path = _free_path(catalog, path, data)
+                if contained(store.keep, path).exists():
+                    continue
+                mark = f"{path.partition('/')[0]}/{SYNCED}"
+                if kind_of(path) == "chapter" and not contained(store.keep, mark).exists():
+                    store.write(mark, b"Another device cut some of these chapters, so their ranges may overlap.\n")
+                store.write(path, data)
+                added.append(path)
+            except ChapterhouseError as error:
+                problems.append(Problem("error", error.code, str(error), path))
+        if stones.count:
+            upkeep.reconcile(catalog, stones)
+        else:
+            upkeep.adopt(catalog, added)
+    return problems
+
+
+def _free_path(catalog: Catalog, path: str, data: bytes) -> str:
+    digest = sha256(data).hexdigest()
+    kind = kind_of(path)
+    if kind is None:
+        raise ChapterhouseError("This is not the path of a chapter or an artifact.")
+    if not (Path(path).stem == digest if kind == "artifact" else chapter.parse(path, data).intact):
+        raise ChapterhouseError("Its content does not have its hash, so it was not taken.")
+    catalog.store.file(path)
+    kept = contained(catalog.store.keep, path)
+    is_taken = kind == "chapter" and kept.exists() and kept.read_bytes() != data
+    return f"{path.removesuffix('.md')}-{digest[:8]}.md" if is_taken else path

@@ -1,0 +1,81 @@
+"""What the ledger says about a workspace's sessions and chapters."""
+
+import msgspec
+
+from chapterhouse.archive.catalog import Catalog, Session
+from chapterhouse.archive.chapter import Collection
+from chapterhouse.archive.store import FOLDER
+
+
+class SessionInfo(msgspec.Struct, frozen=True):
+    session: str
+    host: str
+    title: str
+    parent: str | None
+    relation: str | None
+    folder: str
+    started: str
+    ended: str
+    chapters: int
+    size: int
+
+
+class ChapterInfo(msgspec.Struct, frozen=True):
+    path: str
+    session: str
+    host: str
+    number: int
+    title: str
+    log: str
+    seq: tuple[int, int]
+    sha256: str
+    size: int
+    started: str
+    ended: str
+    topics: list[str]
+    files: list[str]
+    artifacts: list[str]
+    toc_line: str
+    collections: list[Collection]
+
+
+def sessions(catalog: Catalog) -> list[SessionInfo]:
+    """The sessions that have chapters, the last active one first."""
+    rows = catalog.ledger.rows(
+        "SELECT name, host, coalesce(nullif(s.title, ''),"
+        " (SELECT title FROM chapters WHERE session = s.id ORDER BY number LIMIT 1)),"
+        " parent, relation, ?2 || folder, min(started), max(ended), count(*), sum(size)"
+        " FROM sessions s JOIN chapters c ON c.session = s.id JOIN documents d ON d.id = c.id"
+        " WHERE s.workspace = ?1 GROUP BY s.id ORDER BY max(ended) DESC, name, host",
+        *(catalog.id, f"{FOLDER}/"),
+    )
+    return [SessionInfo(*row) for row in rows]
+
+
+def chapters(catalog: Catalog, session: Session | None = None) -> list[ChapterInfo]:
+    rows = catalog.ledger.rows(
+        "SELECT json_object('path', ?3 || path, 'session', name, 'host', host, 'number', number, 'title', c.title,"
+        " 'log', log, 'seq', json_array(first, last), 'sha256', sha256, 'size', size, 'started', started,"
+        " 'ended', ended, 'topics', json(topics), 'files', json(files), 'toc_line', line,"
+        " 'artifacts', json((SELECT json_group_array(?3 || artifact) FROM citations WHERE chapter = c.id)),"
+        " 'collections', json(collections))"
+        " FROM sessions s JOIN chapters c ON c.session = s.id JOIN documents d ON d.id = c.id"
+        f" WHERE s.workspace = ?1 AND {'s.id = ?2' if session else '1'} ORDER BY folder, number, path",
+        *(catalog.id, session and session.id, f"{FOLDER}/"),
+    )
+    return [msgspec.json.decode(row[0], type=ChapterInfo) for row in rows]
+
+
+def totals(catalog: Catalog) -> tuple[int, int, int, int]:
+    """How many sessions, chapters and artifacts there are, and their size."""
+    row = catalog.ledger.rows(
+        "SELECT count(DISTINCT session), count(session), count(*) - count(session), coalesce(sum(size), 0)"
+        " FROM documents LEFT JOIN chapters USING (id) WHERE workspace = ?",
+        catalog.id,
+    )[0]
+    return row[0], row[1], row[2], row[3]
+
+
+def in_store(path: str) -> str:
+    """The part of a typed path that lies inside the store."""
+    return path.strip().replace("\\", "/").rpartition(f"{FOLDER}/")[2]

@@ -1,0 +1,28 @@
+"""Opens archives for reading."""
+
+from pathlib import Path
+
+from chapterhouse.archive import tombstones
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.store import labels
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.base.paths import repository_of
+
+
+def ready(catalog: Catalog) -> Catalog:
+    """Restore a store or ledger rows that were lost, and apply new tombstones. Else this takes no lock."""
+    if catalog.store.exists():
+        swept = catalog.ledger.value("SELECT swept FROM workspaces WHERE id = ?", catalog.id)
+        if not catalog.store.is_complete() or swept != tombstones.load(catalog.store.home).count:
+            from chapterhouse.archive.upkeep import writing
+
+            with writing(catalog):
+                pass
+    return catalog
+
+
+def related(ledger: Ledger, workspace: Path, *, everything: bool = False) -> list[Catalog]:
+    """A workspace's archive, then those of its repository's other worktrees, or of all other workspaces."""
+    repository = str(repository_of(workspace))
+    others = [Path(label.workspace) for label in labels(ledger.home) if everything or label.repository == repository]
+    return [ready(Catalog(ledger, root)) for root in dict.fromkeys([workspace, *others])]
