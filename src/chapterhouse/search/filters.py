@@ -1,0 +1,55 @@
+"""Narrowing a search to some documents. The ledger knows which, so the index holds no copy of that."""
+
+import re
+from typing import NamedTuple
+
+from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.base.errors import UsageError
+
+_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?")
+
+
+class Filters(NamedTuple):
+    host: str | None = None
+    session: str | None = None
+    kind: str | None = None
+    file: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+    def check(self) -> None:
+        if self.kind not in (None, "chapter", "artifact"):
+            raise UsageError(f"{self.kind!r} is not a kind.", "The kinds are chapter and artifact.")
+        for date in (self.since, self.until):
+            if date is not None and not _DATE.fullmatch(date):
+                raise UsageError(f"{date!r} is not a date.", "Write 2026-01-31, 2026-01 or 2026.")
+
+    def chapters(self, catalog: Catalog) -> list[int] | None:
+        """The chapters that pass, or None if no filter is about chapters."""
+        file = self.file and self.file.replace("\\", "/").removeprefix(f"{catalog.store.workspace.as_posix()}/")
+        exact = self.session and catalog.sessions("name = ?", self.session)
+        conditions = {
+            "host = lower(?)": self.host,
+            "name = ?" if exact else "instr(lower(name), lower(?)) = 1": self.session,
+            "EXISTS (SELECT 1 FROM json_each(files) WHERE instr('/' || lower(value) || '/', '/' || lower(?) || '/'))": (
+                file and file.removeprefix("./").strip("/")
+            ),
+            "ended >= ?": self.since,
+            "started != '' AND started <= ? || '~'": self.until,
+        }
+        if not (given := {sql: value for sql, value in conditions.items() if value is not None}):
+            return None
+        sql = "SELECT c.id FROM sessions s JOIN chapters c ON c.session = s.id WHERE workspace = ? AND "
+        return catalog.ledger.column(sql + " AND ".join(given), catalog.id, *given.values())
+
+    def documents(self, catalog: Catalog, chapters: list[int] | None) -> list[int] | None:
+        """The documents that pass, or None if all do. An artifact passes with a chapter that cites it."""
+        if chapters is None:
+            sql = "SELECT id FROM documents WHERE workspace = ? AND (path GLOB 'artifacts/*') = ?"
+            return catalog.ledger.column(sql, catalog.id, self.kind == "artifact") if self.kind else None
+        artifacts = catalog.ledger.column(
+            "SELECT id FROM documents WHERE workspace = ? AND path IN"
+            " (SELECT artifact FROM citations WHERE chapter IN (SELECT value FROM json_each(?)))",
+            *(catalog.id, as_json(chapters)),
+        )
+        return {"chapter": chapters, "artifact": artifacts}.get(self.kind or "", chapters + artifacts)

@@ -1,0 +1,171 @@
+"""Finds a query's words in a page: the best passage's score, its best line, and a highlighted snippet.
+
+Tokenizing every candidate would take longer than the search. So a term is looked for by its first letters, and only
+the words found there are analyzed.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from os.path import commonprefix
+from typing import NamedTuple
+
+from chapterhouse.base.text import ELLIPSIS
+from chapterhouse.search.analysis import PART, is_unspaced, terms_of
+from chapterhouse.search.query import Clause
+
+K1 = 1.2
+_PASSAGE_CHARACTERS = 600
+_SNIPPET_CHARACTERS = 240
+_MATCHES_PER_TERM = 300
+_WORD = re.compile("(?:[^\\W_]|[\u0300-\u036f])+")
+_FOLDED = re.compile("[\xc0-\u024f\u1e00-\u1eff\uff01-\uff5e]")
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    clause: int
+
+
+class Passage(NamedTuple):
+    score: float
+    matches: list[Match]
+    literal: float
+    """The weight of the identifiers and phrases that the page has exactly as they were typed."""
+
+
+def _folded(text: str) -> str:
+    """Small letters without accents, at the same offsets."""
+    return (text if text.isascii() else _FOLDED.sub(lambda match: _base_letter(match[0]), text)).lower()
+
+
+@cache
+def _base_letter(character: str) -> str:
+    return (terms_of(character) or (unicodedata.normalize("NFKC", character),))[0][0]
+
+
+class Finder:
+    def __init__(self, clauses: Sequence[Clause], weights: Sequence[float]) -> None:
+        self._clauses = clauses
+        self._weights = weights
+        self._starts = {form[0]: _start_of(form[0], clause.text) for clause in clauses for form in clause.forms}
+
+    def best_passage(self, text: str) -> Passage:
+        folded = _folded(text)
+        found: set[Match] = set()
+        literal = 0.0
+        for index, clause in enumerate(self._clauses):
+            spans = self._spelled(folded, _folded(clause.text)) if clause.is_literal else []
+            literal += self._weights[index] if spans else 0
+            spans = spans or [span for form in clause.forms for span in self._spans(text, folded, form)]
+            found.update(Match(*span, index) for span in spans)
+        matches = sorted(found)
+        best, span, first = 0.0, (0, 0), 0
+        counts: Counter[int] = Counter()
+        score = 0.0
+        for last, match in enumerate(matches):
+            score += self._gain(match.clause, counts[match.clause])
+            counts[match.clause] += 1
+            while match.start - matches[first].start > _PASSAGE_CHARACTERS:
+                counts[matches[first].clause] -= 1
+                score -= self._gain(matches[first].clause, counts[matches[first].clause])
+                first += 1
+            if score > best + 1e-9:
+                best, span = score, (first, last + 1)
+        return Passage(best, matches[span[0] : span[1]], literal)
+
+    def best_line(self, text: str, passage: Passage) -> tuple[int, str]:
+        """The best line's number in `text`, from 0, and its snippet with each match between `**`."""
+        lines: dict[int, list[Match]] = {}
+        for match in passage.matches:
+            lines.setdefault(text.rfind("\n", 0, match.start) + 1, []).append(match)
+
+        def worth(start: int) -> tuple[float, bool]:
+            weight = sum(self._weights[clause] for clause in {match.clause for match in lines[start]})
+            return round(weight, 6), start > 0  # a chapter's first line only repeats a prompt
+
+        start = max(lines, key=worth, default=0)
+        end = text.find("\n", start) % (len(text) + 1)
+        return text.count("\n", 0, start), _snippet(text, start, end, lines.get(start, []))
+
+    def _gain(self, clause: int, before: int) -> float:
+        """What one more match adds to a passage's BM25 score."""
+        return self._weights[clause] * (K1 + 1) * ((before + 1) / (before + 1 + K1) - before / (before + K1))
+
+    def _spelled(self, folded: str, wanted: str) -> list[tuple[int, int]]:
+        spans = [(at, at + len(wanted)) for at in _occurrences(folded, wanted)]
+        if is_unspaced(wanted[0]):
+            return spans
+        return [span for span in spans if not (_joins(folded[span[0] - 1 : span[0]]) or _joins(folded[span[1] :][:1]))]
+
+    def _spans(self, text: str, folded: str, form: tuple[str, ...]) -> list[tuple[int, int]]:
+        spans = []
+        for start in _occurrences(folded, self._starts[form[0]]):
+            if not _starts_word(text, start):
+                continue
+            end: int | None = start
+            for term in form:
+                following = _WORD.search(text, end, end + 200) if end is not None else None
+                end = _term_end(text, following.start(), following[0], term) if following else None
+            if end is not None:
+                spans.append((start, end))
+        return spans
+
+
+def _start_of(term: str, typed: str) -> str:
+    """The letters with which every word that has this stem starts."""
+    shared = max((commonprefix([term, word]) for word in _WORD.findall(_folded(typed))), key=len, default="")
+    start = shared if len(shared) >= min(3, len(term)) else term
+    return start[:-1] if len(start) > 3 and start[-1] in "eiy" else start
+
+
+def _occurrences(text: str, wanted: str) -> list[int]:
+    found: list[int] = []
+    at = text.find(wanted)
+    while at >= 0 and len(found) < _MATCHES_PER_TERM:
+        found.append(at)
+        at = text.find(wanted, at + 1)
+    return found
+
+
+def _joins(character: str) -> bool:
+    return character.isascii() and (character.isalnum() or character == "_")
+
+
+def _starts_word(text: str, at: int) -> bool:
+    before, first = text[at - 1 : at], text[at]
+    if not before.isalnum() or first.isdigit() != before.isdigit():
+        return True
+    if first.isupper():
+        return not before.isupper() or text[at + 1 : at + 2].islower()
+    return not (before.isascii() and first.isascii()) and (is_unspaced(before) or is_unspaced(first))
+
+
+def _term_end(text: str, start: int, word: str, term: str) -> int | None:
+    """Where the word at `start`, or its first part, ends if that has the stem `term`."""
+    part = PART.match(word)
+    for candidate in (word, part[0] if part else word[0]):
+        if terms_of(candidate) == (term,):
+            return start + len(candidate)
+    return None
+
+
+def _snippet(text: str, start: int, end: int, matches: Sequence[Match]) -> str:
+    first = start
+    if matches and end - start > _SNIPPET_CHARACTERS:
+        first = max(start, min(matches[0].start - _SNIPPET_CHARACTERS // 4, end - _SNIPPET_CHARACTERS))
+        first = text.find(" ", first, matches[0].start) + 1 or first if first > start else start
+    last = min(end, first + _SNIPPET_CHARACTERS)
+    pieces, done = [ELLIPSIS * (first > start)], first
+    for match in matches:
+        if match.start >= last or match.end <= done:
+            continue
+        if len(pieces) > 1 and not text[done : match.start].strip():  # neighbours share one highlight
+            pieces[-1:] = [text[done : match.end], "**"]
+        else:
+            pieces += [text[done : match.start], "**", text[match.start : match.end], "**"]
+        done = match.end
+    return " ".join("".join([*pieces, text[done:last], ELLIPSIS * (max(last, done) < end)]).split())

@@ -1,0 +1,1 @@
+"""The public API: one object that wires the parts together."""

@@ -1,0 +1,152 @@
+"""`Workspace`. Each method imports what it needs when it is called, so that a search starts fast."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.opening import ready, related
+from chapterhouse.archive.schema import PART
+from chapterhouse.base.errors import NotFoundError
+from chapterhouse.base.home import default_home
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.base.paths import workspace_root
+
+if TYPE_CHECKING:
+    from chapterhouse.archive.archiver import ArchiveReport
+    from chapterhouse.archive.artifacts import Artifact
+    from chapterhouse.archive.contents import Contents
+    from chapterhouse.archive.listing import ChapterInfo, SessionInfo
+    from chapterhouse.search.ranking import SearchResult
+    from chapterhouse.workspace.health import Status, VerifyReport
+    from chapterhouse.workspace.removal import Removal
+
+AnyPath = str | os.PathLike[str]
+
+
+class Workspace:
+    """The archive of one project: the git top level that holds `path`, else that folder.
+
+    It keeps nothing open between calls, and threads and processes may use it at once. `home` is the state folder,
+    by default `$CHAPTERS_HOME` or the platform's user data folder. A `session` is the host's id or the start of it.
+    """
+
+    def __init__(self, path: AnyPath = ".", home: AnyPath | None = None) -> None:
+        self.root = workspace_root(Path(path).expanduser())
+        self.home = default_home() if home is None else Path(home).expanduser().resolve()
+        if not Path(path).expanduser().is_dir():
+            raise NotFoundError(f"{path} is not a folder.")
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.root)!r})"
+
+    def archive(
+        self,
+        paths: Iterable[AnyPath] | AnyPath | None = None,
+        *,
+        all_workspaces: bool = False,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> ArchiveReport:
+        """Archive and index what is new in this workspace's sessions, or in the named logs and folders.
+
+        With `all_workspaces`, each session goes into the workspace where it ran. A log that cannot be read is among
+        the report's problems, and does not stop the others. `on_progress` hears bytes done and bytes in all.
+        """
+        from chapterhouse.workspace.archiving import archive
+
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        with Ledger(self.home, PART) as ledger:
+            return archive(ledger, self.root, None if given is None else map(Path, given), all_workspaces, on_progress)
+
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        all_workspaces: bool = False,
+        host: str | None = None,
+        session: str | None = None,
+        kind: str | None = None,
+        file: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> SearchResult:
+        """Search this workspace and its repository's other worktrees. Dates are in UTC, and both ends count."""
+        from chapterhouse.search.filters import Filters
+        from chapterhouse.search.ranking import search
+
+        with Ledger(self.home) as ledger:
+            catalogs = related(ledger, self.root, everything=all_workspaces)
+            return search(catalogs, query, limit, Filters(host, session, kind, file, since, until))
+
+    def sessions(self) -> list[SessionInfo]:
+        """The archived sessions, the last active one first."""
+        from chapterhouse.archive import listing
+
+        with self._catalog() as catalog:
+            return listing.sessions(catalog)
+
+    def chapters(self, session: str | None = None) -> list[ChapterInfo]:
+        """The ledger's record of each chapter, or of one session's own."""
+        from chapterhouse.archive import listing
+
+        with self._catalog() as catalog:
+            return listing.chapters(catalog, None if session is None else catalog.find_session(session))
+
+    def read(self, path: AnyPath) -> str:
+        """The Markdown of the chapter at `path`, without its frontmatter and its closing comment."""
+        from chapterhouse.archive.chapter import readable_span
+        from chapterhouse.archive.listing import locate
+
+        with Ledger(self.home) as ledger:
+            data = locate(related(ledger, self.root, everything=True), os.fspath(path)).read_bytes()
+        return data[slice(*readable_span(data))].decode(errors="replace")
+
+    def toc(self, session: str, budget: int = 2000) -> Contents:
+        """The table of contents of a session and its ancestors, in at most `budget` tokens."""
+        from chapterhouse.archive.contents import table_of_contents
+
+        with self._catalog() as catalog:
+            return table_of_contents(catalog, catalog.find_session(session), budget)
+
+    def artifact(self, reference: AnyPath) -> Artifact:
+        """The artifact with this path, or whose hash starts so."""
+        from chapterhouse.archive.artifacts import find
+
+        with Ledger(self.home) as ledger:
+            return find(related(ledger, self.root, everything=True), os.fspath(reference))
+
+    def status(self) -> Status:
+        from chapterhouse.workspace.health import status
+
+        with self._catalog() as catalog:
+            return status(catalog)
+
+    def verify(self, *, repair: bool = False) -> VerifyReport:
+        """Check every hash and range. `repair` mends the files, and rebuilds the ledger and the index from them."""
+        from chapterhouse.workspace.health import check, mend
+
+        return mend(self.home, self.root) if repair else check(self.home, self.root)
+
+    def redact(self, secret: str, *, dry_run: bool = False) -> Removal:
+        """Replace a string by a marker in every workspace on this device, now and in all that is archived later."""
+        from chapterhouse.workspace.removal import redact
+
+        with Ledger(self.home) as ledger:
+            return redact(ledger, self.root, secret, dry_run=dry_run)
+
+    def forget(self, session: str, *, dry_run: bool = False) -> Removal:
+        """Delete a session and its subagents from this workspace's archive, and never archive them here again."""
+        from chapterhouse.workspace.removal import forget
+
+        with self._catalog() as catalog:
+            return forget(catalog, session, dry_run=dry_run)
+
+    @contextmanager
+    def _catalog(self) -> Iterator[Catalog]:
+        with Ledger(self.home) as ledger:
+            yield ready(Catalog(ledger, self.root))

@@ -1,0 +1,52 @@
+"""Every setting in `config.toml`, by its dotted name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from chapterhouse.archive.archiver import ArchiveSettings
+from chapterhouse.base import config
+from chapterhouse.base.errors import UsageError
+
+SECTIONS: list[type[config.Section]] = [
+    ArchiveSettings,
+]
+
+
+class Setting(msgspec.Struct, frozen=True):
+    name: str
+    value: Any
+    default: Any
+    description: str
+
+
+def settings(home: Path) -> Iterator[Setting]:
+    for section in SECTIONS:
+        values, defaults = msgspec.to_builtins(config.load(home, section)), msgspec.to_builtins(section())
+        schemas = msgspec.json.schema_components([section])[1][section.__name__]["properties"]
+        for key, schema in schemas.items():
+            yield Setting(f"{section.section}.{key}", values[key], defaults[key], schema.get("description", ""))
+
+
+def change(home: Path, name: str, text: str | None) -> None:
+    """Set a setting from what a person typed, or with None put it back to its default."""
+    section, field = lookup(name)
+    value: object = None
+    if text is not None:
+        try:
+            typed = msgspec.json.decode(text) if text.startswith(("[", "{")) else text
+            value = msgspec.to_builtins(msgspec.convert(typed, field.type, strict=False))
+        except ValueError as error:
+            hint = 'A list is written as JSON: \'["a", "b"]\'.' if "array" in str(error) else ""
+            raise UsageError(f"{text!r} is not a value for {name}: {error}.", hint) from None
+    config.update(home, section, {field.name: value})
+
+
+def lookup(name: str) -> tuple[type[config.Section], msgspec.structs.FieldInfo]:
+    for section in SECTIONS:
+        for field in msgspec.structs.fields(section):
+            if name.lower().replace("-", "_") == f"{section.section}.{field.name}":
+                return section, field
+    raise UsageError(f"There is no setting {name!r}.", "`chapters config` lists them.")
