@@ -1,1 +1,44 @@
-"""The lossless, portable memory of AI coding agents."""
+"""Chapterhouse: the lossless, portable memory of AI coding agents. Start with `Workspace`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from chapterhouse.archive.archiver import ArchiveReport as ArchiveReport
+    from chapterhouse.archive.artifacts import Artifact as Artifact
+    from chapterhouse.archive.contents import Contents as Contents
+    from chapterhouse.archive.listing import ChapterInfo as ChapterInfo
+    from chapterhouse.archive.listing import SessionInfo as SessionInfo
+    from chapterhouse.base.errors import ChapterhouseError as ChapterhouseError
+    from chapterhouse.base.errors import Problem as Problem
+    from chapterhouse.search.ranking import Hit as Hit
+    from chapterhouse.search.ranking import SearchResult as SearchResult
+    from chapterhouse.workspace.api import Workspace as Workspace
+    from chapterhouse.workspace.health import Status as Status
+    from chapterhouse.workspace.health import VerifyReport as VerifyReport
+    from chapterhouse.workspace.removal import Removal as Removal
+
+# Public name -> its module. A name is imported when it is first used, because hooks start a process on every turn.
+_MODULES = {
+    "ArchiveReport": "archive.archiver",
+    "Artifact": "archive.artifacts",
+    "ChapterInfo": "archive.listing",
+    "ChapterhouseError": "base.errors",
+    "Contents": "archive.contents",
+    "Hit": "search.ranking",
+    "Problem": "base.errors",
+    "Removal": "workspace.removal",
+    "SearchResult": "search.ranking",
+    "SessionInfo": "archive.listing",
+    "Status": "workspace.health",
+    "VerifyReport": "workspace.health",
+    "Workspace": "workspace.api",
+}
+__all__ = list(_MODULES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,10 +1,16 @@
 """What the ledger says about a workspace's sessions and chapters."""
 
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
 import msgspec
 
 from chapterhouse.archive.catalog import Catalog, Session
 from chapterhouse.archive.chapter import Collection
 from chapterhouse.archive.store import FOLDER
+from chapterhouse.base.errors import NotFoundError
 
 
 class SessionInfo(msgspec.Struct, frozen=True):
@@ -76,6 +82,13 @@ def totals(catalog: Catalog) -> tuple[int, int, int, int]:
     return row[0], row[1], row[2], row[3]
 
 
-def in_store(path: str) -> str:
-    """The part of a typed path that lies inside the store."""
-    return path.strip().replace("\\", "/").rpartition(f"{FOLDER}/")[2]
+def locate(catalogs: Sequence[Catalog], typed: str) -> Path:
+    """The chapter at a path that is absolute, or relative to the first workspace or to its store."""
+    path = re.sub(r":\d+$", "", typed.strip()).replace("\\", "/")
+    inside = "/".join(path.split("/")[-3:])
+    named = Path(os.path.normpath(catalogs[0].store.workspace / path))
+    sql = "SELECT 1 FROM documents JOIN chapters USING (id) WHERE workspace = ? AND path = ?"
+    for catalog in sorted(catalogs, key=lambda catalog: catalog.store.root / inside != named):
+        if catalog.ledger.value(sql, catalog.id, inside):
+            return catalog.store.existing(inside)
+    raise NotFoundError(f"No chapter is archived at {typed}.", "`chapters list SESSION` lists a session's chapters.")

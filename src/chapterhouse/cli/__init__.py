@@ -11,6 +11,18 @@ from chapterhouse.cli.output import fail
 # Command name -> the module that defines it. A module is imported only when its command runs.
 COMMANDS = {
     "archive": "archive_cmd",
+    "search": "search_cmd",
+    "list": "read_cmd",
+    "show": "read_cmd",
+    "toc": "read_cmd",
+    "artifact": "artifact_cmd",
+    "status": "health_cmd",
+    "verify": "health_cmd",
+    "ledger": "health_cmd",
+    "redact": "remove_cmd",
+    "forget": "remove_cmd",
+    "config": "config_cmd",
+    "demo": "demo_cmd",
 }
 
 

@@ -25,6 +25,11 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def say_verbatim(text: str) -> None:
+    """A pipe gets archived text byte for byte; a terminal gets it with its control characters shown."""
+    click.echo(printable(text) if sys.stdout.isatty() else text.encode(), nl=False)
+
+
 def note(text: str) -> None:
     click.echo(printable(text), err=True)
 

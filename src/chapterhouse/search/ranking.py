@@ -103,7 +103,9 @@ class _Source:
         def weighted(form: tuple[str, ...]) -> Query:
             """Scored by how rare its terms are in all workspaces, not in this one."""
             is_phrase = len(form) > 1
-            plain = Query.phrase_query(SCHEMA, "text", [*form]) if is_phrase else Query.term_query(SCHEMA, "text", *form)
+            plain = (
+                Query.phrase_query(SCHEMA, "text", [*form]) if is_phrase else Query.term_query(SCHEMA, "text", *form)
+            )
             local = sum(_idf(self.frequency(term), self.searcher.num_docs) for term in form)
             return Query.boost_query(plain, sum(rarity[term] for term in form) / local)
 
@@ -126,7 +128,9 @@ class _Source:
             for document, page in zip(self.values("document", [address for _, address in found]), found, strict=True):
                 best.setdefault(document, page)
             scores = [score for score, _ in best.values()]
-            if len(found) < limit or (len(best) >= wanted and (scores[wanted - 1] > found[-1][0] or limit > _MOST_TIES)):
+            if len(found) < limit or (
+                len(best) >= wanted and (scores[wanted - 1] > found[-1][0] or limit > _MOST_TIES)
+            ):
                 break
             limit *= 4
         sql = "SELECT id, path FROM documents WHERE id IN (SELECT value FROM json_each(?))"

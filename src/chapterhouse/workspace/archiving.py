@@ -8,7 +8,7 @@ from chapterhouse.archive.archiver import Archiver, ArchiveReport, Seal
 from chapterhouse.archive.batch import Batch
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.upkeep import writing
-from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.base.errors import ChapterhouseError, Problem, UsageError
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.hosts.model import Log
 from chapterhouse.search.index import Index
@@ -20,9 +20,11 @@ OnProgress = Callable[[int, int], None]
 def archive(
     ledger: Ledger, root: Path, paths: Iterable[Path] | None, everywhere: bool, on_progress: OnProgress | None
 ) -> ArchiveReport:
+    if everywhere and paths is not None:
+        raise UsageError("Named logs go into this workspace, so they cannot be combined with --all.")
     report = ArchiveReport()
     logs = discover.in_hosts(report.problems) if paths is None else discover.named(paths, report.problems)
-    grouped = discover.by_workspace(ledger, logs) if everywhere or paths is None else {root: list(logs)}
+    grouped = discover.by_workspace(ledger, logs) if paths is None else {root: list(logs)}
     if not everywhere:
         grouped = {root: grouped.get(root, [])}
     meter = _Meter([log for group in grouped.values() for log in group], on_progress)

@@ -29,7 +29,9 @@ def redact(ledger: Ledger, root: Path, secret: str, *, dry_run: bool) -> Removal
         raise UsageError(f"The string to redact must have {shortest} to {longest:,} characters.")
     if secret in tombstones.MARKER:
         raise UsageError("That string is a part of the marker that would replace it.")
-    forms = list(dict.fromkeys([secret, secret.replace("\r\n", "\n"), secret.replace("\r\n", "\n").replace("\n", "\r\n")]))
+    forms = list(
+        dict.fromkeys([secret, secret.replace("\r\n", "\n"), secret.replace("\r\n", "\n").replace("\n", "\r\n")])
+    )
     catalogs = [catalog for catalog in related(ledger, root, everything=True) if catalog.id]
     removal = Removal()
     for catalog in catalogs:

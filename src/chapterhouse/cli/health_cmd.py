@@ -1,0 +1,74 @@
+"""`chapters status`, `verify` and `ledger`."""
+
+import click
+
+from chapterhouse.base.text import byte_size, count
+from chapterhouse.cli.context import workspace
+from chapterhouse.cli.output import finish, json_option, note, print_json, print_table, say, yes_option
+
+
+@click.command("status")
+@json_option
+def status_command(as_json: bool) -> None:
+    """Show what is archived here, and what each host still has to give.
+
+    Example: chapters status --json
+    """
+    status = workspace().status()
+    if as_json:
+        print_json(status)
+        return
+    held = [count(status.sessions, "session"), count(status.chapters, "chapter"), count(status.artifacts, "artifact")]
+    rows = [
+        ("Workspace", status.workspace),
+        ("State folder", status.home),
+        ("Archive", f"{', '.join(held)} ({byte_size(status.size)})"),
+    ]
+    for host in status.hosts:
+        logs = f"{count(host.logs, 'log')} here, {host.pending} with something to archive"
+        rows.append((host.host, f"{logs} ({host.home})" if host.found else f"not found ({host.home})"))
+    print_table(rows)
+
+
+@click.command("verify")
+@click.option("--repair", is_flag=True, help="Mend the files, then rebuild the ledger and the index from them.")
+@json_option
+@yes_option
+def verify_command(repair: bool, as_json: bool, yes: bool) -> None:
+    """Find edited or missing chapters, bad artifacts, gaps and overlaps.
+
+    A repair takes a file from its second copy, or renders it again from the host's log. What it replaces is set
+    aside in the state folder.
+
+    Example: chapters verify --repair
+    """
+    report = workspace().verify(repair=repair)
+    if as_json:
+        print_json(report)
+    else:
+        for problem in report.repaired:
+            say(f"Repaired [{problem.code}] {problem.path}".strip())
+        checked = f"{count(report.chapters, 'chapter')} and {count(report.artifacts, 'artifact')}"
+        say(f"Checked {checked}: {'all sound' if report.ok else count(len(report.problems), 'problem')}.")
+    if not report.ok and not repair:
+        note("`chapters verify --repair` mends what it can.")
+    finish(report.problems)
+
+
+@click.command("ledger")
+@json_option
+def ledger_command(as_json: bool) -> None:
+    """Print the ledger's record of this workspace.
+
+    The JSON has ancestry, numbering, hashes, table-of-contents lines, and each turn's collection of files, commands
+    and terms.
+
+    Example: chapters ledger --json
+    """
+    project = workspace()
+    chapters = project.chapters()
+    if as_json:
+        print_json({"workspace": str(project.root), "sessions": project.sessions(), "chapters": chapters})
+        return
+    rows = [(found.log, "{}-{}".format(*found.seq), found.sha256[:12], found.path) for found in chapters]
+    print_table([("LOG", "SEQ", "SHA256", "PATH"), *rows])
