@@ -6,6 +6,9 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from chapterhouse import Workspace
+from tests.support import logs
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -44,3 +47,19 @@ def project(home, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def ws(project):
+    return Workspace(project)
+
+
+@pytest.fixture(params=logs.ALL, ids=lambda writer: writer.host)
+def writer(request):
+    return request.param
+
+
+@pytest.fixture
+def log(writer, project):
+    """An empty session in the project, once for each host."""
+    return writer(project)

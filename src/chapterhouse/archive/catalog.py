@@ -15,7 +15,7 @@ from chapterhouse.archive.schema import PART
 from chapterhouse.archive.store import CHAPTER_PATH, FOLDER, Store
 from chapterhouse.base.errors import AmbiguousError, NotFoundError
 from chapterhouse.base.ledger import Ledger
-from chapterhouse.base.text import one_line
+from chapterhouse.base.text import ELLIPSIS, one_line
 
 _PLAIN_NAME = re.compile(r"(?!(?:artifacts|con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w(?:[\w.-]{0,78}\w)?", re.I | re.A)
 _SESSION = "SELECT id, host, name, folder, parent, relation FROM sessions WHERE workspace = ?"
@@ -160,7 +160,8 @@ class Catalog:
 
 
 def _contents_line(path: str, front: Front) -> str:
-    files = [one_line(file, 60) for file in front.files[:_FILES_IN_A_LINE]]
+    files = [one_line(file, 300) for file in front.files[:_FILES_IN_A_LINE]]
+    files = [file if len(file) <= 60 else ELLIPSIS + "/".join(["", *file.split("/")[-2:]])[-60:] for file in files]
     if more := len(front.files) - len(files):
         files.append(f"+{more} more")
     return f"- {FOLDER}/{path}: {one_line(front.title, 100)}" + (f" [{', '.join(files)}]" if files else "")

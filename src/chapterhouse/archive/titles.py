@@ -18,6 +18,10 @@ _FILLER = re.compile(
     r"(?i)^(?:(?:ok(?:ay)?|so|now|next|great|perfect|excellent|good|thanks|please|hi|hey|yes|can you|could you|let me"
     r"|let['’]?s|I['’]ll|I will|I['’]m|I need to)[,.!:]? +)+"
 )
+_REMARK = re.compile(
+    r"(?i)(?:(?:good|great|ok|now)[,.!]? )*I(?: have|['’]ve got| now have) (?:enough|all|everything|a )"
+)
+_TERMINAL = re.compile(r"^[$❯➜] |\s(?:--?[a-z][\w-]*|\./\S+)|[\ue000-\uf8ff]|^Traceback ")
 _TELLING_TERMS = 2
 
 
@@ -25,16 +29,23 @@ def title_of(entries: Sequence[Entry], topics: Sequence[str], files: Sequence[st
     """What the user asked; where that says little, what the agent said or touched."""
     asked = [opening for entry in entries if entry.prompt and (opening := _opening(entry.prompt))]
     said = (opening for entry in entries if entry.reply and (opening := _opening(entry.reply)))
-    title = next((opening for opening in asked if len(terms(opening)) >= _TELLING_TERMS), "")
+    title = next((opening for opening in asked if _is_a_request(opening)), "")
     if not title:
         telling = [(opening, found) for opening in said if len(found := terms(opening)) >= _TELLING_TERMS]
         best = max(telling, key=lambda pair: sum(topic in pair[1] for topic in topics), default=("",))[0]
         touched = ", ".join(path.rpartition("/")[2] for path in files[:3])
         commands = ", ".join(list(dict.fromkeys(command for entry in entries for command in entry.commands))[:3])
-        title = " → ".join(filter(None, [*asked[:1], best or touched or commands]))
+        done = best or touched or commands
+        title = " → ".join([*[one_line(opening, 32) for opening in asked[:1]], done] if done else asked[:1])
     texts = (text for entry in entries for text in (entry.prompt, entry.reply, *[call.name for call in entry.calls]))
     title = title or next((text for text in texts if text and text.strip()), "Notices from the host")
     return one_line(title, _TITLE_CHARACTERS)
+
+
+def _is_a_request(opening: str) -> bool:
+    """It is more than a "yes", and not pasted from a terminal."""
+    is_pasted = _TERMINAL.search(" ".join(opening.split()[:4]))
+    return len(terms(opening)) >= _TELLING_TERMS and not is_pasted
 
 
 def _opening(text: str) -> str:
@@ -46,7 +57,7 @@ def _opening(text: str) -> str:
             break
     if (plain := _FILLER.sub("", opening)) != opening:
         opening = plain[:1].upper() + plain[1:]
-    return opening.rstrip(".:。")
+    return opening.rstrip(".:。\\ ")
 
 
 def _sentences(text: str) -> Iterator[str]:
@@ -54,7 +65,7 @@ def _sentences(text: str) -> Iterator[str]:
     if text.startswith("<command-"):
         text = " ".join(_SLASH_COMMAND.findall(text + "</command-"))
     text = _LONG_PATH.sub("", _LINK.sub(r"\1", _NOISE.sub("", text)))
-    return (match[0] for match in _SENTENCE.finditer(text))
+    return (match[0] for match in _SENTENCE.finditer(text) if not _REMARK.match(match[0]))
 
 
 def slug_of(title: str) -> str:

@@ -1,6 +1,7 @@
 """`chapters search`."""
 
 import re
+import sys
 
 import click
 
@@ -33,7 +34,7 @@ def search_command(query: tuple[str, ...], limit: int, everything: bool, as_json
     if as_json:
         print_json(result)
         return
-    colors = click.get_text_stream("stdout").isatty()
+    colors = sys.stdout.isatty()
     for hit in result.hits:
         snippet = printable(hit.snippet)
         if colors:

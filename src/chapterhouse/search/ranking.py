@@ -139,9 +139,10 @@ class _Source:
 
     def count(self, query: Query) -> int:
         """How many documents match, each counted once however many of its pages do."""
-        pages: int = self.searcher.search(query, 1).count or 0
         split = _both(query, Query.term_query(SCHEMA, "split", True))
-        extra: int = self.searcher.search(split, 1).count or 0
+        pages: int
+        extra: int
+        pages, extra = (self.searcher.search(part, 1).count for part in (query, split))  # type: ignore[attr-defined]
         addresses = [address for _, address in self.searcher.search(split, extra, False).hits] if extra else []
         return pages - extra + len(set(self.values("document", addresses)))
 
