@@ -1,0 +1,1 @@
+"""Carries live sessions between devices as opaque bytes, through any remote."""

@@ -1,0 +1,124 @@
+"""What the remote says about each session. Everything in it may come from a stranger."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+
+from chapterhouse.base.errors import NewerFormatError
+from chapterhouse.hosts.transfer.model import FORK_MARK, Identity, Workdir
+from chapterhouse.remote.seam import DamagedError
+
+FORMAT = 1
+INDEX = "index"
+DEVICES = "devices"
+
+Size = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
+Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+
+class History(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One line of a file's life. It only ever grows; a rewrite or a divergence starts another."""
+
+    id: str
+    head: Annotated[int, msgspec.Meta(ge=0, le=2**16)]
+    """The length of the header, which each device has its own of. `size` and `digest` are of what follows it."""
+    size: Size
+    digest: Digest
+    device: str
+    """Who wrote to it last."""
+    modified: Annotated[float, msgspec.Meta(ge=0, lt=2**35)]
+    fork: Annotated[str, msgspec.Meta(pattern=r"^(\d{14}-[0-9a-z]{1,8})?\Z")] = ""
+    """The label in its fork file's name. The history that lies under the plain name has none."""
+    replaced_by: str = ""
+    workdir: Workdir | None = None
+
+
+class Versioned(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+
+
+class Manifest(Versioned, kw_only=True):
+    host: str
+    folder: str
+    """Where the session's files lie on the remote."""
+    identity: Identity
+    device: str
+    home: str
+    """The home folder of the device that pushed it first."""
+    files: dict[str, list[History]] = {}
+    removed: dict[str, History] = {}
+    """Mirrored deletions, so that other devices do not send the same bytes again."""
+    luggage: tuple[Size, Size] = (0, 0)
+    """The numbers of its luggage lists, from the first to one past the last."""
+    forgotten: bool = False
+
+    def path(self, name: str, history: History) -> str:
+        return f"{self.folder}/{fork_name(name, history.fork)}"
+
+    def luggage_path(self, number: int) -> str:
+        return f"{self.folder}/luggage/{number:06}.json"
+
+
+class Item(msgspec.Struct, frozen=True):
+    """A file that travels with a session, stored once under its hash."""
+
+    kind: Literal["attachments", "archive"]
+    path: str
+    digest: Digest
+    size: Size
+
+    @property
+    def blob(self) -> str:
+        return f"{self.kind}/{self.digest[:2]}/{self.digest}"
+
+
+class Luggage(Versioned, kw_only=True):
+    items: list[Item]
+
+
+class DeviceNote(Versioned, kw_only=True):
+    id: str
+    name: str
+    linked: str
+
+
+V = TypeVar("V", bound=Versioned)
+
+
+def decode(data: bytes, kind: type[V], path: str) -> V:
+    try:
+        if (found := msgspec.json.decode(data, type=Versioned).format) > FORMAT:
+            raise NewerFormatError(f"{path} on the remote", found, FORMAT)
+        return msgspec.json.decode(data, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(
+            f"{path} on the remote is damaged: {error}.", "Revert the commit that changed it."
+        ) from None
+
+
+def index_path(folder: str) -> str:
+    """Two levels of sixteen keep the trees that each push rewrites small."""
+    name = sha256(folder.encode()).hexdigest()[:32]
+    return f"{INDEX}/{name[0]}/{name[1]}/{name[2:]}.json"
+
+
+def fork_name(name: str, label: str) -> str:
+    return f"{name}{FORK_MARK}{label}" if label else name
+
+
+def by_id(histories: Iterable[History], wanted: str) -> History | None:
+    return next((history for history in histories if history.id == wanted), None)
+
+
+def latest(histories: list[History], history: History) -> History:
+    """What `history` has become, through any number of rewrites."""
+    for _ in histories:
+        history = by_id(histories, history.replaced_by) or history
+    return history
+
+
+def live(histories: Iterable[History]) -> list[History]:
+    """The histories that no rewrite has replaced, the one under the plain name first."""
+    return sorted((history for history in histories if not history.replaced_by), key=lambda history: history.fork)

@@ -1,0 +1,61 @@
+"""Where another device's folder lies on this one, and which folders are synced at all."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+
+_WINDOWS = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
+_USUAL_HOME = re.compile(r"/(home|Users)/[^/]+|/root(?=/|$)|[A-Za-z]:[\\/]Users[\\/][^\\/]+")
+
+
+def pure(path: str) -> PurePath:
+    """A path of either system, whichever this one is."""
+    return PureWindowsPath(path) if _WINDOWS.match(path) else PurePosixPath(path)
+
+
+def translate(path: str, source: str, target: str) -> str | None:
+    """`path` with its leading folder `source` exchanged for `target`, or None if it does not lie there."""
+    whole, start = pure(path), pure(source)
+    if not source or type(whole) is not type(start) or not whole.is_relative_to(start):
+        return None
+    return str(pure(target).joinpath(*whole.relative_to(start).parts))
+
+
+def mapped(path: str, maps: Mapping[str, str]) -> str | None:
+    """`path` under the most specific map that covers it."""
+    for source in sorted(maps, key=lambda source: -len(pure(source).parts)):
+        if found := translate(path, source, os.path.expanduser(maps[source])):
+            return found
+    return None
+
+
+def own_home() -> str:
+    return str(Path.home().resolve())
+
+
+def usual_home(path: str) -> str:
+    """The home folder that `path` seems to lie in, for a source that does not say."""
+    found = _USUAL_HOME.match(path)
+    return found[0] if found else ""
+
+
+def local_folder(path: str, their_home: str, our_home: str, maps: Mapping[str, str]) -> str:
+    """A map decides. Else one home folder stands for the other, unless only the path as it is exists here."""
+    if found := mapped(path, maps):
+        return found
+    at_home = their_home != our_home and translate(path, their_home, our_home)
+    return at_home if at_home and (os.path.isdir(at_home) or not os.path.isdir(path)) else path
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether `path` or a folder above it is one of `patterns`: whole paths or bare names, with wildcards."""
+    for pattern in patterns:
+        wanted = pure(os.path.expanduser(pattern.strip()))
+        spellings = {str(wanted), os.path.realpath(wanted) if os.path.isabs(wanted) else str(wanted)}
+        for folder in (pure(path), *pure(path).parents):
+            name = str(folder) if wanted.is_absolute() else "/".join(folder.parts[-len(wanted.parts) :])
+            if any(name == spelling or fnmatch(name, spelling) for spelling in spellings):
+                return True
+    return False

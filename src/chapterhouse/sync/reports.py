@@ -1,0 +1,169 @@
+"""What sync tells its callers."""
+
+from typing import Literal
+
+import msgspec
+
+from chapterhouse.base.errors import Problem
+from chapterhouse.base.text import byte_size, count
+from chapterhouse.sync.merge import Verdict
+
+Action = Literal["new", "append", "replace", "fork", "delete"]
+_LISTED = 20
+
+
+class FileChange(msgspec.Struct, frozen=True):
+    name: str
+    verdict: Verdict
+    action: Action
+    size: int
+    """The bytes that travel."""
+
+
+class SessionChange(msgspec.Struct):
+    host: str
+    session: str
+    folder: str
+    """The session's working folder on this device."""
+    files: list[FileChange] = []
+    extras: int = 0
+    """How many attachments, chapters and artifacts travel with it."""
+    moved_from: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.extras or self.moved_from is not None)
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    def __str__(self) -> str:
+        actions = "+".join(dict.fromkeys(file.action for file in self.files))
+        parts = [
+            f"{actions} {byte_size(self.size)}" if self.size else actions,
+            f"{count(self.extras, 'attached file')}" if self.extras else "",
+            "" if self.moved_from is None else f"moves from {self.moved_from}",
+        ]
+        return f"{self.host} {self.session}: {', '.join(filter(None, parts))} ({self.folder or 'no folder'})"
+
+
+class Unsent(msgspec.Struct, frozen=True):
+    """The part of a log that stays here for now: a running turn, or an opened fork with no turn of its own."""
+
+    host: str
+    session: str
+    size: int
+
+
+class SyncReport(msgspec.Struct):
+    """What a run moved. As a plan, what it would move."""
+
+    operation: str
+    remote: str
+    encrypted: bool
+    applied: bool
+    head: str | None = None
+    sessions: list[SessionChange] = []
+    waiting: list[str] = []
+    """The sessions that were left alone because their host has them open."""
+    unsent: list[Unsent] = []
+    problems: list[Problem] = []
+
+    @property
+    def ok(self) -> bool:
+        return not any(problem.severity == "error" for problem in self.problems)
+
+    def summary(self) -> str:
+        size = sum(session.size for session in self.sessions)
+        return count(len(self.sessions), "session") + (f", {byte_size(size)}" if size else "")
+
+    def __str__(self) -> str:
+        if not self.sessions:
+            return f"Nothing to {self.operation}."
+        place = f"{self.remote} ({'encrypted' if self.encrypted else 'not encrypted'})" if self.remote else "here"
+        opening = f"{self.operation.capitalize()} done" if self.applied else f"To {self.operation}"
+        # Whatever takes something away or splits a history must be among the lines that are shown.
+        ranked = sorted(self.sessions, key=lambda one: all(file.action in ("new", "append") for file in one.files))
+        lines = [f"{opening}: {self.summary()}; {place}", *(f"  {session}" for session in ranked[:_LISTED])]
+        if len(ranked) > _LISTED:
+            lines.append(f"  and {len(ranked) - _LISTED:,} more, which --json lists")
+        return "\n".join(lines)
+
+
+class Fork(msgspec.Struct, frozen=True):
+    """A history of a session other than this device's own."""
+
+    host: str
+    session: str
+    name: str
+    path: str | None
+    """The fork file on this device, if it is here."""
+    device: str
+    size: int
+    kind: Literal["diverged", "replaced"]
+
+
+class Opened(msgspec.Struct, frozen=True):
+    """A session in its host's store, and how to start the host on it."""
+
+    host: str
+    session: str
+    folder: str
+    command: list[str]
+    problems: list[Problem] = []
+
+
+class Device(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    linked: str
+    this: bool
+
+
+class SyncEvent(msgspec.Struct, frozen=True):
+    time: str
+    operation: str
+    head: str | None
+    summary: str
+    error: str | None
+    sessions: list[str]
+
+
+class SyncStatus(msgspec.Struct):
+    """How this device stands to the remote as it was last fetched."""
+
+    linked: bool
+    remote: str | None = None
+    branch: str | None = None
+    encrypted: bool = False
+    device: str | None = None
+    fetched: str | None = None
+    last_pull: str | None = None
+    last_push: str | None = None
+    last_push_head: str | None = None
+    last_error: str | None = None
+    sessions: int = 0
+    """How many sessions the remote holds."""
+    ahead: list[SessionChange] = []
+    behind: list[SessionChange] = []
+    unsent: list[Unsent] = []
+    deleted: list[str] = []
+    """The sessions that were deleted here and stay on the remote."""
+    forks: list[Fork] = []
+    devices: list[Device] = []
+    problems: list[Problem] = []
+
+
+class LinkPlan(msgspec.Struct, frozen=True):
+    remote: str
+    branch: str
+    encrypted: bool
+    new: bool
+    """The branch holds no sessions yet, and linking sets it up."""
+    problems: list[Problem] = []
+
+    def __str__(self) -> str:
+        opening = f"{'Set up' if self.new else 'Join'} session sync on {self.remote}, branch {self.branch}."
+        if self.encrypted:
+            return f"{opening}\nIt is encrypted with age. Without a member's key, nobody can recover it."
+        return f"{opening}\nIt is NOT encrypted: raw logs will travel, with any secrets in them. Keep it private."

@@ -1,0 +1,228 @@
+"""Pairs this device's sessions with the remote's. One that nobody has touched costs a `stat` and a ledger row."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cache
+from hashlib import sha256
+
+import msgspec
+
+from chapterhouse.archive import exchange
+from chapterhouse.base.errors import AmbiguousError, ChapterhouseError, ConfigError, NotFoundError, Problem
+from chapterhouse.hosts.transfer.model import Found, Identity, Store
+from chapterhouse.sync import places
+from chapterhouse.sync.manifest import Manifest
+from chapterhouse.sync.session import Session
+from chapterhouse.sync.settings import SyncSettings
+from chapterhouse.sync.state import Record, Row, State
+
+
+class Survey:
+    def __init__(self, stores: dict[str, Store], settings: SyncSettings, state: State, problems: list[Problem]) -> None:
+        self.stores = stores
+        self.settings = settings
+        self.state = state
+        self.problems = problems
+        self.home = places.own_home()
+        self.places: set[tuple[str, str]] = set()
+        """Where in the stores there are files."""
+        self._versions = state.versions()
+        self._archived = exchange.archived(state.ledger)
+        self._rows = state.rows()
+        self._is_folder = cache(os.path.isdir)
+        self._rules = sha256(msgspec.json.encode(settings)).hexdigest()[:8]
+        self._hosts = set(self._named(settings.hosts) or stores) - set(self._named(settings.exclude_hosts))
+
+    def sessions(self, *, everything: bool = False, arrivals: bool = True) -> list[Session]:
+        """The sessions that may need work, or all. Without `arrivals`, none that was never on this device."""
+        found: list[Session] = []
+        for store in self.stores.values():
+            if everything or store.host in self._hosts:
+                found += self._of_store(store, everything, arrivals)
+        if not everything and any(session.identity.needs for session in found):
+            found = self._with_needed(found, arrivals)
+        return found
+
+    def remote_folder(self, session: Session, taken: set[str]) -> str:
+        """A free folder on the remote for a session that is not there yet."""
+        store, identity = session.store, session.identity
+        folder = first = f"{store.remote_folder}/{identity.project}/{store.remote_name(identity)}"
+        number = 1
+        while folder in taken or self.state.manifest(folder):
+            number += 1
+            folder = f"{first}~{number}"
+        taken.add(folder)
+        return folder
+
+    def save(self, sessions: Iterable[Session]) -> None:
+        """Record the sessions as they are now, against the manifests that the ledger has now."""
+        self._versions = self.state.versions()
+        with self.state.ledger.transaction():
+            for session in sessions:
+                if session.found.files or session.record.bases:
+                    folder = session.manifest.folder if session.manifest else ""
+                    row = Row(session.store.host, session.found.key, session.identity.id, folder, session.record.cwd, "")
+                    if session.is_settled(mirror_deletions=self.settings.mirror_deletions):
+                        row = row._replace(quiet=self._signature(row, session.found))
+                    self.state.put_record(row, session.record, session.recorded_at)
+
+    def arriving(self, store: Store, manifest: Manifest, record: Record | None = None) -> Session:
+        """A session that has no file here, at the place where it would lie."""
+        cwd = self._destination(manifest.identity, manifest)
+        record = record or Record(manifest.identity, cwd, str(store.root))
+        record.cwd = cwd
+        return self._session(store, Found(store.key(manifest.identity, cwd), {}), record, manifest)
+
+    def _of_store(self, store: Store, everything: bool, arrivals: bool) -> list[Session]:
+        scanned = {found.key: found for found in store.scan(self.problems)}
+        self.places |= {(store.host, key) for key in scanned}
+        rows = {place: row for (host, place), row in self._rows.items() if host == store.host}
+        sessions: list[Session] = []
+        taken: set[str] = set()
+        strangers: list[tuple[Found, Identity | None]] = []
+        for found in scanned.values():
+            row = rows.get(found.key)
+            if row and not everything and row.quiet == self._signature(row, found):
+                taken.add(row.folder)
+                continue
+            try:
+                identity = store.identify(found)
+            except (ChapterhouseError, OSError) as error:
+                self.problems.append(Problem("error", "unreadable", f"Skipped: {error}", str(store.root / found.key)))
+                taken.add(row.folder if row else "")
+                continue
+            manifest = self.state.manifest(row.folder) if row and row.folder not in taken else None
+            if row and manifest and (not identity or _is_same(identity, manifest.identity)):
+                taken.add(row.folder)
+                sessions.append(self._session(store, found, self.state.record(row), manifest, row.place))
+            else:
+                strangers.append((found, identity))
+        gone = {row.folder: row for place, row in rows.items() if place not in scanned and row.folder}
+        nameless = {found.key: found for found, identity in strangers if not identity}
+        sessions += self._paired(store, [(one, known) for one, known in strangers if known], taken, rows, gone)
+        for (host, _), folders in self._versions.items():
+            for folder in folders.keys() - taken if host == store.host else ():
+                row = gone.get(folder)
+                if (row or arrivals) and (everything or not row or row.quiet != self._signature(row, Found("", {}))):
+                    sessions += self._absent(store, folder, row, nameless)
+        for found in nameless.values():
+            for name in filter(store.is_log, found.files):
+                text = f"Skipped: it does not start as a log of {store.host} does."
+                self.problems.append(Problem("warning", "not-a-log", text, found.files[name].path))
+        return sessions
+
+    def _paired(
+        self,
+        store: Store,
+        strangers: list[tuple[Found, Identity]],
+        taken: set[str],
+        rows: dict[str, Row],
+        gone: dict[str, Row],
+    ) -> list[Session]:
+        """Give each session the manifest of its id. Where an id occurs twice, the one that belongs at its place."""
+        manifests: dict[str, Manifest] = {}
+        for by_place in (True, False):
+            for found, identity in strangers:
+                for folder in sorted(self._versions.get((store.host, identity.id), {}).keys() - taken):
+                    manifest = self.state.manifest(folder)
+                    if found.key in manifests or not manifest or not _is_same(identity, manifest.identity):
+                        continue
+                    cwd = self._destination(manifest.identity, manifest)
+                    if not by_place or store.key(manifest.identity, cwd) == found.key:
+                        manifests[found.key] = manifest
+                        taken.add(folder)
+        sessions = []
+        for found, identity in strangers:
+            manifest = manifests.get(found.key)
+            row = gone.get(manifest.folder) if manifest else rows.get(found.key)
+            record = self.state.record(row) if row else None
+            if not record or not _is_same(identity, record.identity):
+                record = Record(identity, identity.cwd, str(store.root))
+            origin = manifest.identity if manifest else record.identity
+            if store.key(origin, cwd := self._destination(origin, manifest)) == found.key:
+                record.cwd = cwd
+            sessions.append(self._session(store, found, record, manifest, row.place if row else ""))
+        return sessions
+
+    def _absent(self, store: Store, folder: str, row: Row | None, nameless: dict[str, Found]) -> list[Session]:
+        if not (manifest := self.state.manifest(folder)):
+            return []
+        record = self.state.record(row) if row else None
+        if record and (record.root != str(store.root) or not store.root.is_dir()):
+            record = None  # another store, or one that is not mounted: nobody deleted these sessions
+        session = self.arriving(store, manifest, record)
+        session.found = nameless.pop(session.found.key, session.found)  # fork files, or a log cut inside its header
+        session.recorded_at = row.place if row else ""
+        return [session]
+
+    def _session(self, store: Store, found: Found, record: Record, manifest: Manifest | None, at: str = "") -> Session:
+        origin = manifest.identity if manifest else record.identity
+        record.root = str(store.root) if found.files else record.root
+        session = Session(store, found, record, manifest, self._destination(origin, manifest), at)
+        if not places.mapped(origin.cwd, self.settings.maps) and self._is_folder(record.cwd):
+            session.destination = record.cwd
+        session.archived = self._archived.get(session.name, {})
+        wanted = self.settings.projects
+        included = not wanted or places.matches(record.cwd, wanted)
+        session.selected = store.host in self._hosts and included and not self._is_excluded(session)
+        return session
+
+    def _with_needed(self, found: list[Session], arrivals: bool) -> list[Session]:
+        """Add the sessions that others cannot be resumed without, unless they are excluded in so many words."""
+        needy = [session for session in found if session.selected and session.identity.needs]
+        known = {session.name: session for session in found}
+        missing = {(one.store.host, need) for one in needy for need in one.identity.needs} - known.keys()
+        for host in {host for host, _ in missing}:
+            known = {session.name: session for session in self._of_store(self.stores[host], True, arrivals)} | known
+        for session in needy:
+            for need in session.identity.needs if not session.is_deleted else ():
+                parent = known.get((session.store.host, need))
+                if parent and not self._is_excluded(parent) and not parent.asked_for:
+                    parent.selected = parent.asked_for = True
+                    needy.append(parent)
+                elif parent and not parent.asked_for:
+                    text = f"It cannot be resumed elsewhere without {need}, which sync.exclude_projects holds back."
+                    self.problems.append(session.warning("needs-parent", text))
+        return list(dict.fromkeys([*found, *needy]))
+
+    def _is_excluded(self, session: Session) -> bool:
+        patterns = self.settings.exclude_projects
+        return any(places.matches(cwd, patterns) for cwd in (session.record.cwd, session.identity.cwd))
+
+    def _destination(self, identity: Identity, manifest: Manifest | None) -> str:
+        return places.local_folder(identity.cwd, manifest.home if manifest else self.home, self.home, self.settings.maps)
+
+    def _signature(self, row: Row, found: Found) -> str:
+        name = row.host, row.id
+        stamps = sorted([(file, entry.stamp) for file, entry in found.files.items()])
+        return f"{self._rules}{self._is_folder(row.cwd)}{self._versions.get(name)}{self._archived.get(name)}{stamps}"
+
+    def _named(self, hosts: list[str]) -> list[str]:
+        names = [host.strip().lower() for host in hosts]
+        if unknown := set(names) - self.stores.keys():
+            raise ConfigError(f"[sync] names the host {min(unknown)!r}.", f"The hosts are: {', '.join(self.stores)}.")
+        return names
+
+
+def _is_same(one: Identity, other: Identity) -> bool:
+    return (one.id, one.birth) == (other.id, other.birth)
+
+
+def find(sessions: Sequence[Session], wanted: str) -> list[Session]:
+    """The session with this id, or with the only id that starts so. It can be several, if the id is in two places."""
+    wanted = wanted.strip()
+    exact = [session for session in sessions if wanted in (session.identity.id, ":".join(session.name))]
+    found = exact or [one for one in sessions if wanted and one.identity.id.lower().startswith(wanted.lower())]
+    names = sorted({":".join(session.name) for session in found})
+    if len(names) > 1:
+        raise AmbiguousError(f"{len(names)} sessions match {wanted!r}: {', '.join(names[:5])}.", "Name one in full.")
+    if not found:
+        raise NotFoundError(f"There is no session {wanted!r} here or on the remote.", "See `chapters sync status`.")
+    return found
+
+
+def with_subagents(sessions: Sequence[Session], chosen: Sequence[Session]) -> list[Session]:
+    family = list(chosen)
+    for member in family:
+        family += [one for one in sessions if (one.store.host, one.identity.owner) == member.name and one not in family]
+    return family
