@@ -140,11 +140,9 @@ class _Source:
     def count(self, query: Query) -> int:
         """How many documents match, each counted once however many of its pages do."""
         split = _both(query, Query.term_query(SCHEMA, "split", True))
-        pages: int
-        extra: int
         pages, extra = (self.searcher.search(part, 1).count for part in (query, split))  # type: ignore[attr-defined]
         addresses = [address for _, address in self.searcher.search(split, extra, False).hits] if extra else []
-        return pages - extra + len(set(self.values("document", addresses)))
+        return int(pages - extra) + len(set(self.values("document", addresses)))
 
     def values(self, field: str, addresses: list[DocAddress]) -> list[int]:
         return [int(value or 0) for value in self.searcher.fast_field_values(field, addresses)]

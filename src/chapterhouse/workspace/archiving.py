@@ -7,6 +7,7 @@ from chapterhouse.archive import discover
 from chapterhouse.archive.archiver import Archiver, ArchiveReport, Seal
 from chapterhouse.archive.batch import Batch
 from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.opening import ready
 from chapterhouse.archive.upkeep import writing
 from chapterhouse.base.errors import ChapterhouseError, Problem, UsageError
 from chapterhouse.base.ledger import Ledger
@@ -22,6 +23,7 @@ def archive(
 ) -> ArchiveReport:
     if everywhere and paths is not None:
         raise UsageError("Named logs go into this workspace, so they cannot be combined with --all.")
+    ready(Catalog(ledger, root))  # a project that was moved claims its sessions by the chapters that it brought
     report = ArchiveReport()
     logs = discover.in_hosts(report.problems) if paths is None else discover.named(paths, report.problems)
     grouped = discover.by_workspace(ledger, logs) if paths is None else {root: list(logs)}

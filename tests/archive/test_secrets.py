@@ -1,0 +1,119 @@
+"""Credentials never enter the archive, and what the user takes out stays out."""
+
+import shutil
+
+import pytest
+
+from chapterhouse import Workspace
+from chapterhouse.base.redact import redact
+from tests.support.logs import ClaudeLog
+from tests.support.store import archived, artifact_files, chapter_files, chapters, holders, reported
+
+# Built from parts, so that no scanner takes this file for a leak.
+KEYS = [
+    "sk-ant-" + "api03-" + "a" * 40,
+    "ghp_" + "A" * 36,
+    "AKIA" + "AAAABBBBCCCCDDDD",
+    "xoxb-" + "1111-2222-aaaabbbb",
+    "-----BEGIN " + "RSA PRIVATE KEY-----\n" + "MIIE" * 16 + "\n-----END RSA PRIVATE KEY-----",
+]
+SECRET = "Kumquat-Zebra7"
+
+
+@pytest.mark.parametrize("key", KEYS, ids=lambda key: key[:4])
+def test_a_key_is_redacted_everywhere(ws, project, key):
+    ClaudeLog(project).turn(f"{key} fails", f"Try {key}", ("Bash", {"command": f"KEY={key} run"}, "x\n" * 4000 + key))
+    ws.archive()
+    assert holders(project, key[-20:]) == holders(ws.home, key[-20:]) == []
+    assert archived(project).count("[REDACTED:") == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "clean"),
+    [
+        ("postgres://app:s3cr3t@db/shop", "postgres://app:[REDACTED:password]@db/shop"),
+        ('"api_key": "q8Zr2LmX0vB4tY7nK1pW"', '"api_key": "[REDACTED:secret]"'),
+        ("DB_PASSWORD=hunter2hunter", "DB_PASSWORD=[REDACTED:password]"),
+    ],
+)
+def test_a_secret_is_known_by_its_context(text, clean):
+    assert redact(text) == clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "token = 123e4567-e89b-12d3-a456-426614174000",
+        "token = get_token()",
+        "password = os.environ['DB_PASSWORD1']",
+        "https://user:${PASSWORD}@host",
+        "task-abcdefghijklmnopqrstuvwxyz",
+    ],
+)
+def test_what_only_looks_like_a_secret_stays(text):
+    assert redact(text) == text
+
+
+@pytest.fixture
+def leaky(ws, project):
+    log = ClaudeLog(project)
+    log.turn(f"Use {SECRET} for the staging box", "Used.", ("Bash", {}, f"{SECRET}\n" + "padding\n" * 2000))
+    ws.archive()
+    return log
+
+
+def traces(ws):
+    return holders(ws.root, "kumquat") + holders(ws.home, "kumquat")
+
+
+@pytest.mark.parametrize("stdin", [SECRET, f"{SECRET}\n", f"\ufeff{SECRET}\r\n\r\n"])
+def test_redact_leaves_no_trace(ws, leaky, project, stdin):
+    assert reported("redact", "--yes", stdin=stdin) == {"sessions": [], "chapters": 1, "artifacts": 1}
+    assert traces(ws) == []
+    assert "Use [REDACTED:by-user] for the staging box" in archived(project)
+    assert ws.verify().ok and ws.search("kumquat").total == 0 and ws.search("staging").total == 1
+
+
+def test_later_runs_and_repair_honour_a_redaction(ws, leaky, project):
+    ws.redact(SECRET)
+    leaky.turn(f"Again {SECRET}")
+    ws.archive()
+    for file in [chapter_files(project)[0], *artifact_files(project)]:
+        file.write_text("spoiled")
+    assert ws.verify(repair=True).ok
+    assert traces(ws) == [] and "staging box" in archived(project)
+
+
+def test_redact_reaches_every_workspace_and_a_restored_backup(ws, leaky, project, home):
+    shutil.copytree(project, home / "backup")
+    Workspace(home / "tmp").redact(SECRET)
+    assert traces(ws) == []
+    shutil.copytree(home / "backup", project, dirs_exist_ok=True)
+    ws.archive()
+    assert traces(ws) == [] and len(chapter_files(project)) == 1
+
+
+def test_without_a_terminal_a_question_is_a_refusal(ws, leaky):
+    for arguments in (["redact"], ["forget", leaky.session]):
+        assert "error[not-confirmed]" in chapters(*arguments, stdin=SECRET, status=1).stderr
+    assert traces(ws)
+
+
+def test_a_short_string_is_not_redacted(leaky):
+    assert "6 to 20,000 characters" in chapters("redact", "-y", stdin="the", status=2).stderr
+
+
+def test_forget_is_for_good_and_spares_what_others_cite(ws, leaky, project):
+    shared = ("Bash", {}, "shared output\n" * 1000)
+    leaky.turn("more kumquat", "ok", shared)
+    ClaudeLog(project, leaky.session, agent="a1").turn("a kumquat subagent")
+    other = ClaudeLog(project).turn("another session", "ok", shared)
+    ws.archive()
+    assert reported("forget", leaky.session[:8], "-y")["sessions"] == [leaky.session, "agent-a1"]
+    assert traces(ws) == []
+    leaky.turn("kumquat after forgetting")
+    (ws.home / "ledger.sqlite").unlink()
+    ws.archive()
+    assert ws.verify(repair=True).ok and traces(ws) == []
+    assert [found.session for found in ws.sessions()] == [other.session] and len(artifact_files(project)) == 1

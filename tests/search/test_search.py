@@ -1,0 +1,147 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chapterhouse import Workspace
+from tests.support.logs import ClaudeLog, CodexLog, DshLog
+from tests.support.store import chapters, git
+
+
+@pytest.fixture
+def said(ws, project):
+    """Archives one session for each text, named s0, s1 and so on."""
+
+    def archive(*texts):
+        for number, text in enumerate(texts):
+            ClaudeLog(project, f"s{number}").turn("Question", text)
+        ws.archive()
+
+    return archive
+
+
+def found(ws, query, **options):
+    return [hit.session for hit in ws.search(query, **options).hits]
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "highlight"),
+    [
+        ("重跑gen-itgc后50条悬空引用清零", "悬空", "**悬空**"),
+        ("重跑gen-itgc后50条悬空引用清零", "itgc", "**itgc**"),
+        ("データベースの移行を確認", "移行", "**移行**"),
+        ("데이터베이스를 마이그레이션합니다", "데이터베이스", "**데이터베이스**"),
+        ("call parseHttpHeader here", "http header", "parse**HttpHeader**"),
+        ("call parseHttpHeader here", "parse_http_header", "**parseHttpHeader**"),
+        ("in src/auth/token_store.py", "token store", "**token**_**store**"),
+        ("the tests were running", "run test", "**tests** were **running**"),
+        ("un café crème", "CAFE creme", "**café crème**"),
+        ("un cafe noir", "cafe\u0301", "**cafe**"),
+        ("Обновить ЗАВИСИМОСТИ", "зависимости", "**ЗАВИСИМОСТИ**"),
+        ("std::vector in C++", 'c++ (std::vector) AND "unclosed', "**std::vector**"),
+    ],
+)
+def test_a_text_is_found_and_highlighted(ws, said, project, text, query, highlight):
+    said("something else entirely", text)
+    [hit] = ws.search(query).hits
+    assert hit.session == "s1" and highlight in hit.snippet
+    assert (project / hit.path).read_bytes().split(b"\n")[hit.line - 1].decode() == text
+
+
+@pytest.mark.parametrize("identifier", ["parseHttpHeader", "src/auth/token_store.py", "token_store"])
+def test_the_exact_identifier_ranks_first(ws, said, identifier):
+    loose = "parse http header, src auth token store py. " * 5
+    said(loose, f"It is all in {identifier}, among many other words. " + "filler " * 80, loose)
+    assert found(ws, identifier)[0] == "s1"
+
+
+def test_a_quoted_phrase_must_occur(ws, said):
+    said("cents as an integer", "we chose integer cents", "rounding")
+    assert found(ws, '"integer cents" rounding') == ["s1"]
+
+
+def test_words_that_stand_together_rank_first(ws, said):
+    filler = "unrelated filler text. " * 60
+    said(f"retry\n{filler}\nwebhook", f"{filler}\nretry the failed webhook")
+    assert found(ws, "webhook retry") == ["s1", "s0"]
+
+
+def test_no_query_is_a_syntax_error(ws, said):
+    said("alpha beta")
+
+    @given(st.text(st.one_of(st.characters(), st.sampled_from('"*:()[]^~\\ +-'))))
+    def check(noise):
+        assert found(ws, "alpha " + re.sub('["“”＂]', "", noise)) == ["s0"]
+        assert ws.search(noise).total <= 1
+
+    check()
+
+
+def test_a_word_in_an_artifact_is_found_once_with_its_chapter(ws, project):
+    lines = [f"row {number} of the dump" for number in range(20_000)]
+    lines[7_000], lines[15_000] = "a quokka", "a quokka with a zeppelin"
+    ClaudeLog(project).turn("Dump the table", "Dumped.", ("Bash", {}, "\n".join(lines)))
+    ws.archive()
+    result = ws.search("quokka zeppelin")
+    [hit] = result.hits
+    assert (result.total, hit.kind, hit.line, hit.title) == (1, "artifact", 15_001, "Dump the table")
+    assert hit.chapter == ws.chapters()[0].path
+
+
+def test_ties_break_alike_whatever_the_order_of_archiving(project, home):
+    logs = [ClaudeLog(project, f"s{number:02}").turn("same words").path for number in range(70)]
+    results = []
+    for name, batches in (("one", [logs]), ("two", [logs[35:], logs[:35]])):
+        (home / name).mkdir()
+        for batch in batches:
+            Workspace(home / name).archive(batch)
+        results.append(found(Workspace(home / name), "same", limit=3))
+    assert results == [["s00", "s01", "s02"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "sessions"),
+    [
+        ({"host": "Codex"}, ["b"]),
+        ({"session": "a"}, ["a", "a"]),
+        ({"kind": "artifact"}, ["a"]),
+        ({"kind": "chapter", "host": "dsh"}, ["a"]),
+        ({"file": "./src/"}, ["b"]),
+        ({"file": "tax.py"}, ["b"]),
+        ({"file": "ax.py"}, []),
+        ({"since": "2026-02"}, ["b", "c"]),
+        ({"since": "2026-02-10", "until": "2026-02-10"}, ["b"]),
+    ],
+)
+def test_filters(ws, project, options, sessions):
+    DshLog(project, "a", "2026-01-10T09:00").turn("invoice", "ok", ("bash", {}, "invoice\n" * 2000))
+    CodexLog(project, "b", "2026-02-10T09:00").turn("invoice", "ok", ("edit", {"path": "src/tax.py"}, "ok"))
+    ClaudeLog(project, "c", "2026-03-10T09:00").turn("invoice")
+    ws.archive()
+    assert sorted(found(ws, "invoice", **options)) == sessions
+
+
+def test_a_date_is_found_by_its_words(ws, project):
+    for name, start in (("march", "2026-03-02T09:00"), ("may", "2026-05-08T09:00")):
+        ClaudeLog(project, name, start).turn("deploy")
+    ws.archive()
+    assert found(ws, "deploy on 8 May")[0] == "may"
+
+
+def test_worktrees_search_each_other_and_all_reaches_further(ws, project, home):
+    git(project, "init")
+    git(project, "commit", "--allow-empty", "-m", "Start")
+    git(project, "worktree", "add", home / "branch")
+    (home / "blog").mkdir()
+    for folder in (project, home / "branch", home / "blog"):
+        ClaudeLog(folder, folder.name).turn("caching")
+    ws.archive(all_workspaces=True)
+    assert sorted(found(ws, "caching")) == sorted(found(Workspace(home / "branch"), "caching")) == ["branch", "shop"]
+    hits = ws.search("caching", all_workspaces=True).hits
+    assert len(hits) == 3 and all((project / hit.path).is_file() for hit in hits)
+
+
+def test_bad_searches_are_usage_errors():
+    assert "limit of 4,000" in chapters("search", "word " * 1000, status=2).stderr
+    assert "not a date" in chapters("search", "x", "--since", "last week", status=2).stderr
