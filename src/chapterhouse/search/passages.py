@@ -7,7 +7,7 @@ the words found there are analyzed.
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from os.path import commonprefix
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Passage(NamedTuple):
     score: float
     matches: list[Match]
     literal: float
-    """The weight of the identifiers and phrases that the page has exactly as they were typed."""
+    """A bonus for each identifier or phrase that the page has exactly as typed: more than its parts could score."""
 
 
 def _folded(text: str) -> str:
@@ -48,9 +48,13 @@ def _base_letter(character: str) -> str:
 
 
 class Finder:
-    def __init__(self, clauses: Sequence[Clause], weights: Sequence[float]) -> None:
+    def __init__(self, clauses: Sequence[Clause], rarity: Mapping[str, float]) -> None:
         self._clauses = clauses
-        self._weights = weights
+        self._weights = [max(rarity[term] for term in clause.forms[0]) for clause in clauses]
+        self._bonuses = [
+            (K1 + 1) * (weight + sum(rarity[term] for term in clause.forms[0]))
+            for clause, weight in zip(clauses, self._weights, strict=True)
+        ]
         self._starts = {form[0]: _start_of(form[0], clause.text) for clause in clauses for form in clause.forms}
 
     def best_passage(self, text: str) -> Passage:
@@ -59,7 +63,7 @@ class Finder:
         literal = 0.0
         for index, clause in enumerate(self._clauses):
             spans = self._spelled(folded, _folded(clause.text)) if clause.is_literal else []
-            literal += self._weights[index] if spans else 0
+            literal += self._bonuses[index] if spans else 0
             spans = spans or [span for form in clause.forms for span in self._spans(text, folded, form)]
             found.update(Match(*span, index) for span in spans)
         matches = sorted(found)

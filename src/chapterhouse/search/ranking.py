@@ -19,7 +19,6 @@ from chapterhouse.search.query import Clause, parse
 
 _CANDIDATES = 30
 _MOST_TIES = 5000
-_LITERAL_WEIGHT = 3.0
 # What was said about a thing is wanted more often than a dump that mentions it.
 _ARTIFACT_WEIGHT = 0.8
 
@@ -65,7 +64,7 @@ def search(catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters
     terms = {term for clause in clauses for form in clause.forms for term in form}
     pages = sum(source.searcher.num_docs for source in sources)
     rarity = {term: _idf(sum(source.frequency(term) for source in sources), pages) for term in terms}
-    finder = Finder(clauses, [max(rarity[term] for term in clause.forms[0]) for clause in clauses])
+    finder = Finder(clauses, rarity)
     wanted = max(_CANDIDATES, limit + 10)
     candidates: list[_Page] = []
     total = 0
@@ -187,7 +186,7 @@ def _scored(page: _Page, finder: Finder, base: Path) -> Iterator[_Found]:
     _, chapter, session, host, title, started, log, first, last = next(passing, (0, "", "", "", "", "", "", 0, 0))
     passage = finder.best_passage(text)
     below, snippet = finder.best_line(text, passage)
-    score = (page.score + passage.score + _LITERAL_WEIGHT * passage.literal) * (_ARTIFACT_WEIGHT if is_artifact else 1)
+    score = (page.score + passage.score + passage.literal) * (_ARTIFACT_WEIGHT if is_artifact else 1)
     hit = Hit(
         path=_relative(f"{store.root}/{page.path}", base),
         line=line + below,

@@ -1,0 +1,71 @@
+"""Logs to measure with: made up, or scaled from real Claude Code logs so that no copy repeats another."""
+
+import itertools
+import json
+import os
+import random
+import re
+import sysconfig
+import uuid
+from pathlib import Path
+
+from tests.support.logs import ClaudeLog
+
+_UUID = re.compile(rb"[0-9a-f]{8}(?=(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+_TEXTS = ("text", "content", "thinking", "new_string")
+
+
+def synthetic(project, size):
+    """Sessions in which an agent reads and edits Python's standard library. Returns their folder."""
+    chance = random.Random(1)
+    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    texts = {source.name: source.read_text(encoding="utf-8").splitlines() for source in sources}
+    words = re.findall(r"[a-z]{2,}", " ".join(line for lines in texts.values() for line in lines if "# " in line))
+
+    def sentence(length):
+        start = chance.randrange(len(words) - length)
+        return " ".join(words[start : start + length]).capitalize() + "."
+
+    while size > 0:
+        log = ClaudeLog(project, str(uuid.UUID(int=chance.getrandbits(128))))
+        log.common |= {"version": "2.1.0", "gitBranch": "main", "userType": "external", "parentUuid": log.session}
+        for _ in range(chance.randint(2, 30)):
+            name = chance.choice(list(texts))
+            log.prompt(sentence(25))
+            for _ in range(chance.randint(1, 12)):
+                start = chance.randrange(len(texts[name]))
+                lines = texts[name][start : start + int(chance.lognormvariate(3.3, 1.3))]
+                text = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, chance.randrange(9999)))
+                log.reply(sentence(20))
+                call = log.call("Read", {"file_path": f"{project}/lib/{name}", "offset": start})
+                result = {"type": "tool_result", "tool_use_id": call, "content": text}
+                log.message("user", [result], toolUseResult={"file": {"content": text}})  # the host logs it twice
+            log.reply(sentence(120))
+            log.end()
+        size -= log.path.stat().st_size
+    return log.folder
+
+
+def scaled(source, size):
+    """Copies of the logs in `source`, each with ids of its own and a mark in every text. Returns their folder."""
+    folder = Path(os.environ["CLAUDE_CONFIG_DIR"], "projects")
+    logs = sorted(Path(source).rglob("*.jsonl"))
+    for copy, log in ((copy, log) for copy in itertools.count() for log in logs):
+
+        def marked(record, copy=copy):
+            for name in _TEXTS:
+                if isinstance(record.get(name), str):
+                    record[name] = record[name].replace("<persisted-output>", "") + f" copy{copy}"
+            return record
+
+        def renamed(data, copy=copy):
+            return _UUID.sub(lambda match: b"%08x" % (int(match[0], 16) ^ copy), data)
+
+        records = [json.loads(line, object_hook=marked) for line in renamed(log.read_bytes()).splitlines() if line]
+        lines = [json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n" for record in records]
+        name = renamed(log.name.encode()).decode().replace("agent-", f"agent-{copy}")
+        (folder / str(copy)).mkdir(parents=True, exist_ok=True)
+        size -= (folder / str(copy) / name).write_bytes("".join(lines).encode(errors="backslashreplace"))
+        if size <= 0:
+            break
+    return folder

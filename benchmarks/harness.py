@@ -1,0 +1,51 @@
+"""What the benchmarks share: scratch homes, and whole processes timed against a baseline in the same run."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+CHAPTERS = str(Path(sys.executable).with_name("chapters"))
+BARE = [sys.executable, "-c", "pass"]
+
+
+@contextmanager
+def scratch():
+    """An empty project as the current folder, with every home inside a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="chapters-bench-") as name:
+        home = Path(name).resolve()
+        homes = {"CHAPTERS_HOME": "chapters", "DSH_HOME": "dsh", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
+        os.environ.update({variable: str(home / below) for variable, below in homes.items()}, HOME=str(home))
+        (home / "project").mkdir()
+        os.chdir(home / "project")
+        try:
+            yield home / "project"
+        finally:
+            os.chdir(home.parent)
+
+
+def run(command, stdin=b""):
+    """One process's seconds, and its peak memory in MB."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        process.stdin.write(stdin)
+        process.stdin.close()
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        sys.exit(f"{command} failed")
+    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def against_bare(measure, times=21):
+    """The median of what `measure` returns, and that of a bare interpreter start, taken in turns."""
+    pairs = [(measure(), run(BARE)[0]) for _ in range(times)]
+    return tuple(statistics.median(column) for column in zip(*pairs, strict=True))
+
+
+def report(label, seconds, baseline):
+    print(f"{label}: {seconds * 1000:,.0f} ms, {seconds / baseline:.2f} times {baseline * 1000:,.0f} ms", flush=True)
