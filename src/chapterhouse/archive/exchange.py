@@ -8,8 +8,10 @@ from typing import NamedTuple
 from chapterhouse.archive import chapter, contents, upkeep
 from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.opening import ready
+from chapterhouse.archive.schema import PART
 from chapterhouse.archive.store import SYNCED, kind_of
 from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import contained
 
 
@@ -18,6 +20,25 @@ class Document(NamedTuple):
     file: Path
     sha256: str
     size: int
+
+
+def archived(ledger: Ledger) -> dict[tuple[str, str], dict[str, str]]:
+    """For each host and session, the workspaces that hold it, each with a text that changes when its chapters do."""
+    ledger.require(PART)
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    for host, name, root, state in ledger.rows(
+        "SELECT host, name, root, (SELECT count(*) || '.' || total(id) FROM chapters WHERE session = s.id)"
+        " || '.' || (SELECT count(*) FROM repeats WHERE session = s.id)"
+        " FROM sessions s JOIN workspaces w ON w.id = s.workspace ORDER BY s.id"
+    ):
+        found.setdefault((host, name), {})[root] = state
+    return found
+
+
+def expect(catalog: Catalog, host: str, session: str) -> None:
+    """Say that a session belongs to this workspace, although its log names another device's folder."""
+    catalog.register()
+    catalog.add_session(host, session, None, None)
 
 
 def outgoing(catalog: Catalog, host: str, session: str) -> list[Document]:
@@ -33,6 +54,12 @@ def outgoing(catalog: Catalog, host: str, session: str) -> list[Document]:
     return [
         Document(path, catalog.store.keep / path, digest, size) for _, path, digest, size in sorted(map(tuple, rows))
     ]
+
+
+def holds(catalog: Catalog, path: str, digest: str) -> bool:
+    """Whether the file is here, under its path or under the name that `receive` would give it."""
+    sql = "SELECT 1 FROM documents WHERE workspace = ? AND path IN (?, ?) AND digest = ?"
+    return bool(catalog.ledger.value(sql, catalog.id, path, _own_name(path, digest), digest))
 
 
 def receive(catalog: Catalog, files: Iterable[tuple[str, bytes]]) -> list[Problem]:
@@ -74,4 +101,8 @@ def _free_path(catalog: Catalog, path: str, data: bytes) -> str:
     catalog.store.file(path)
     kept = contained(catalog.store.keep, path)
     is_taken = kind == "chapter" and kept.exists() and kept.read_bytes() != data
-    return f"{path.removesuffix('.md')}-{digest[:8]}.md" if is_taken else path
+    return _own_name(path, digest) if is_taken else path
+
+
+def _own_name(path: str, digest: str) -> str:
+    return f"{path.removesuffix('.md')}-{digest[:8]}.md"

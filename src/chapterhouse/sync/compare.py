@@ -41,7 +41,9 @@ def standings(session: Session, read: Read, files: ExitStack) -> Iterator[Standi
         entry = session.found.files[name]
         file = files.enter_context(session.store.open(entry))
         if session.store.is_log(original):
-            extent = session.store.extent(session.found._replace(files={**session.found.files, original: entry}), original, file)
+            extent = session.store.extent(
+                session.found._replace(files={**session.found.files, original: entry}), original, file
+            )
         else:
             size = file.seek(0, os.SEEK_END)
             extent = Extent(0, size, size, size)

@@ -51,7 +51,9 @@ def login_file(home: Path) -> Path:
     return home / "sync" / "login.json"
 
 
-def transport(home: Path, address: Address, branch: str, settings: SyncSettings, caches: Path | None = None) -> GitRemote:
+def transport(
+    home: Path, address: Address, branch: str, settings: SyncSettings, caches: Path | None = None
+) -> GitRemote:
     author = (known_device(home) or "device")[:8]
     return GitRemote(address, branch, caches or home / "sync" / "git", author=author, timeout=settings.timeout_seconds)
 
@@ -93,7 +95,9 @@ class Connection:
         from chapterhouse.remote.keys import Keyring
 
         identities = Keyring(self.home).identities()
-        return AgeRemote(self.transport, RepositoryKey.unlock(self.transport, self.head or "", identities, self.link.key))
+        return AgeRemote(
+            self.transport, RepositoryKey.unlock(self.transport, self.head or "", identities, self.link.key)
+        )
 
     def close(self) -> None:
         if "transport" in vars(self):

@@ -1,6 +1,8 @@
 """What the remote says about each session. Everything in it may come from a stranger."""
 
-from collections.abc import Iterable
+import re
+import time
+from collections.abc import Collection, Iterable
 from hashlib import sha256
 from typing import Annotated, Literal, TypeVar
 
@@ -21,7 +23,7 @@ Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 class History(msgspec.Struct, frozen=True, omit_defaults=True):
     """One line of a file's life. It only ever grows; a rewrite or a divergence starts another."""
 
-    id: str
+    id: Annotated[str, msgspec.Meta(pattern=r"^\d{14}-[0-9a-z]{1,8}\Z")]
     head: Annotated[int, msgspec.Meta(ge=0, le=2**16)]
     """The length of the header, which each device has its own of. `size` and `digest` are of what follows it."""
     size: Size
@@ -46,7 +48,7 @@ class Manifest(Versioned, kw_only=True):
     identity: Identity
     device: str
     home: str
-    """The home folder of the device that pushed it first."""
+    """The device that pushed it first, and its home folder."""
     files: dict[str, list[History]] = {}
     removed: dict[str, History] = {}
     """Mirrored deletions, so that other devices do not send the same bytes again."""
@@ -93,9 +95,7 @@ def decode(data: bytes, kind: type[V], path: str) -> V:
             raise NewerFormatError(f"{path} on the remote", found, FORMAT)
         return msgspec.json.decode(data, type=kind)
     except (ValueError, RecursionError) as error:
-        raise DamagedError(
-            f"{path} on the remote is damaged: {error}.", "Revert the commit that changed it."
-        ) from None
+        raise DamagedError(f"{path} on the remote is damaged: {error}.", "Revert the commit that changed it.") from None
 
 
 def index_path(folder: str) -> str:
@@ -106,6 +106,14 @@ def index_path(folder: str) -> str:
 
 def fork_name(name: str, label: str) -> str:
     return f"{name}{FORK_MARK}{label}" if label else name
+
+
+def free_label(device: str, moment: float, taken: Collection[str]) -> str:
+    """`<yyyyMMddHHmmss in UTC>-<device8>`, a second later for as long as it is taken."""
+    short = re.sub(r"[^0-9a-z]", "", device.lower())[:8] or "unknown"
+    while (label := f"{time.strftime('%Y%m%d%H%M%S', time.gmtime(moment))}-{short}") in taken:
+        moment += 1
+    return label
 
 
 def by_id(histories: Iterable[History], wanted: str) -> History | None:

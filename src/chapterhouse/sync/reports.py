@@ -9,6 +9,7 @@ from chapterhouse.base.text import byte_size, count
 from chapterhouse.sync.merge import Verdict
 
 Action = Literal["new", "append", "replace", "fork", "delete"]
+ForkKind = Literal["diverged", "replaced"]
 _LISTED = 20
 
 
@@ -100,7 +101,7 @@ class Fork(msgspec.Struct, frozen=True):
     """The fork file on this device, if it is here."""
     device: str
     size: int
-    kind: Literal["diverged", "replaced"]
+    kind: ForkKind
 
 
 class Opened(msgspec.Struct, frozen=True):

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from chapterhouse.base.errors import ChapterhouseError, Problem
-from chapterhouse.hosts.transfer.model import Found, Identity, Store, split_fork
+from chapterhouse.hosts.transfer.model import Entry, Found, Identity, Store, split_fork
 from chapterhouse.sync.manifest import History, Manifest, by_id, live
 from chapterhouse.sync.reports import SessionChange
 from chapterhouse.sync.state import Record
@@ -96,6 +96,11 @@ class Session:
         in_order = unpacked and record.archived == self.archive_state and record.cwd == self.destination
         return in_order or not self.is_here
 
+    def note_file(self, name: str) -> Entry:
+        """Take note of a file that was just written."""
+        entry = self.found.files[name] = Entry.of(self.store.path(self.found, name))
+        return entry
+
     def change(self) -> SessionChange:
         return SessionChange(*self.name, self.record.cwd)
 
@@ -105,6 +110,11 @@ class Session:
 
     def warning(self, code: str, text: str) -> Problem:
         return Problem("warning", code, self._about(text))
+
+    def fork_warning(self) -> Problem:
+        return self.warning(
+            "fork", "Two devices went on with it, and both histories are kept. See `chapters sync forks`."
+        )
 
     def _about(self, text: str) -> str:
         return f"{self.store.host} session {self.identity.id}: {text}"

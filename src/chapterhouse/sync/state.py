@@ -137,7 +137,9 @@ class State:
 
     def holders(self, item: Item) -> list[str]:
         """The sessions on the remote that this file travels with."""
-        return self.ledger.column("SELECT folder FROM sync_luggage WHERE digest = ? AND kind = ?", item.digest, item.kind)
+        return self.ledger.column(
+            "SELECT folder FROM sync_luggage WHERE digest = ? AND kind = ?", item.digest, item.kind
+        )
 
     def rows(self) -> dict[tuple[str, str], Row]:
         rows = self.ledger.rows("SELECT host, place, id, folder, cwd, quiet FROM sync_local")
@@ -153,7 +155,9 @@ class State:
         self.ledger.run(sql, *row, msgspec.json.encode(record))
 
     def add_event(self, event: SyncEvent) -> None:
-        newest = self.ledger.value("INSERT INTO sync_events (event) VALUES (?) RETURNING id", msgspec.json.encode(event))
+        newest = self.ledger.value(
+            "INSERT INTO sync_events (event) VALUES (?) RETURNING id", msgspec.json.encode(event)
+        )
         self.ledger.run("DELETE FROM sync_events WHERE id <= ?", newest - KEPT_EVENTS)
 
     def events(self, limit: int) -> list[SyncEvent]:

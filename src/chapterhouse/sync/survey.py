@@ -10,6 +10,7 @@ import msgspec
 from chapterhouse.archive import exchange
 from chapterhouse.base.errors import AmbiguousError, ChapterhouseError, ConfigError, NotFoundError, Problem
 from chapterhouse.hosts.transfer.model import Found, Identity, Store
+from chapterhouse.remote.device import device_id
 from chapterhouse.sync import places
 from chapterhouse.sync.manifest import Manifest
 from chapterhouse.sync.session import Session
@@ -54,6 +55,12 @@ class Survey:
         taken.add(folder)
         return folder
 
+    def new_manifest(self, session: Session, folder: str) -> Manifest:
+        device = device_id(self.state.ledger.home)
+        return Manifest(
+            host=session.store.host, folder=folder, identity=session.identity, device=device, home=self.home
+        )
+
     def save(self, sessions: Iterable[Session]) -> None:
         """Record the sessions as they are now, against the manifests that the ledger has now."""
         self._versions = self.state.versions()
@@ -61,7 +68,9 @@ class Survey:
             for session in sessions:
                 if session.found.files or session.record.bases:
                     folder = session.manifest.folder if session.manifest else ""
-                    row = Row(session.store.host, session.found.key, session.identity.id, folder, session.record.cwd, "")
+                    row = Row(
+                        session.store.host, session.found.key, session.identity.id, folder, session.record.cwd, ""
+                    )
                     if session.is_settled(mirror_deletions=self.settings.mirror_deletions):
                         row = row._replace(quiet=self._signature(row, session.found))
                     self.state.put_record(row, session.record, session.recorded_at)
@@ -190,7 +199,9 @@ class Survey:
         return any(places.matches(cwd, patterns) for cwd in (session.record.cwd, session.identity.cwd))
 
     def _destination(self, identity: Identity, manifest: Manifest | None) -> str:
-        return places.local_folder(identity.cwd, manifest.home if manifest else self.home, self.home, self.settings.maps)
+        return places.local_folder(
+            identity.cwd, manifest.home if manifest else self.home, self.home, self.settings.maps
+        )
 
     def _signature(self, row: Row, found: Found) -> str:
         name = row.host, row.id
@@ -225,4 +236,12 @@ def with_subagents(sessions: Sequence[Session], chosen: Sequence[Session]) -> li
     family = list(chosen)
     for member in family:
         family += [one for one in sessions if (one.store.host, one.identity.owner) == member.name and one not in family]
+    return family
+
+
+def with_needed(sessions: Sequence[Session], chosen: Sequence[Session]) -> list[Session]:
+    family = list(chosen)
+    for member in family:
+        needs = {(member.store.host, need) for need in member.identity.needs}
+        family += [one for one in sessions if one.name in needs and one not in family]
     return family

@@ -156,8 +156,8 @@ class ClaudeCodeStore(Store):
             target.write(msgspec.json.encode(record) + b"\n")
         return session, path
 
-    def resume_command(self) -> list[str]:
-        return ["claude", "--resume", "{session}"]
+    def command(self, session: str, folder: str) -> list[str]:
+        return ["claude", "--resume", session]
 
 
 def _collect(files: dict[str, Entry], folder: str, prefix: str, problems: list[Problem]) -> None:

@@ -35,7 +35,7 @@ from chapterhouse.hosts.transfer.model import (
 from chapterhouse.hosts.transfer.tails import Piece, Role
 
 _ROLLOUT = re.compile(
-    r"rollout-(\d{4})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d-(?P<id>[A-Za-z0-9-]{1,64})(_[0-9a-f-]{36})?\.jsonl"
+    r"rollout-(\d{4})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d-(?P<id>[A-Za-z0-9][A-Za-z0-9-]{0,63})(_[0-9a-f-]{36})?\.jsonl"
 )
 _TURNS: dict[str, Role] = {"task_started": "busy", "task_complete": "end", "turn_aborted": "end"}
 _PROJECTIONS = ("thread_items", "thread_turns", "thread_history_projection_state")
@@ -161,8 +161,8 @@ class CodexStore(Store):
             target.write(msgspec.json.encode(last | {"type": "response_item", "payload": message}) + b"\n")
         return thread, path
 
-    def resume_command(self) -> list[str]:
-        return ["codex", "resume", "--cd", "{folder}", "{session}"]
+    def command(self, session: str, folder: str) -> list[str]:
+        return ["codex", "resume", "--cd", folder, session]
 
 
 def _meta(entry: Entry) -> dict[str, Any]:

@@ -100,7 +100,9 @@ class DshStore(Store):
     def path(self, found: Found, name: str) -> Path:
         return contained(self.root, f"{found.key}/{name}")
 
-    def objection(self, identity: Identity, key: str, names: list[str]) -> str:
+    def objection(self, identity: Identity, key: str, cwd: str, names: list[str]) -> str:
+        if cwd and not os.path.isabs(cwd):
+            return f"Its folder is no path on this system. `chapters sync map '{identity.cwd}' FOLDER` lets it in."
         if any(log.is_packed(name) != self._packed for name in names if self.is_log(name)):
             theirs, ours = ("a plain", "compressed") if self._packed else ("a compressed", "plain")
             return f"It has {theirs} log, which would break dsh's store of {ours} ones here."
@@ -121,9 +123,7 @@ class DshStore(Store):
         whole = last.end if last else head
         file.seek(whole)
         if log.is_packed(name) and not ZSTD_MAGIC.startswith(file.read(4)):
-            return Extent(
-                head, size - head, size - head, size - head
-            )  # no torn frame, but bytes that are strange to us
+            return Extent(head, size - head, size - head, size - head)  # no torn frame: bytes strange to us
         roles = log.roles(chain([last] if last else [], batches))
         return tails.measure(roles, head, whole, size, lambda: self._is_running(found, name))
 
@@ -161,6 +161,7 @@ class DshStore(Store):
     def renames(self, found: Found, identity: Identity, cwd: str, scratch: Path) -> list[tuple[Path, Path]]:
         """Out of the store, new headers in, and back: at no instant do a header and its folder disagree."""
         aside = scratch / "session"
+        self._keys[log.encoded_id(identity.id)] = self.key(identity, cwd)
         steps = [(contained(self.root, found.key), aside)]
         for name in filter(self.is_log, found.files):
             with self.open(found.files[name]) as old, replacing(scratch / name, mode=0o600) as new:
@@ -196,7 +197,7 @@ class DshStore(Store):
             raise LogError("That fork is not a dsh log that can be continued.")
         identity = Identity(f"session-{uuid4()}", cwd, log.project_key(cwd))
         key = self.key(identity, cwd)
-        if objection := self.objection(identity, key, [name]):
+        if objection := self.objection(identity, key, cwd, [name]):
             raise HeldBackError(objection)
         fields |= {"id": identity.id, "createdAt": int(time.time() * 1000), "parentSession": parent.id}
         fields |= {"cwd": cwd} if cwd else {}
@@ -210,9 +211,9 @@ class DshStore(Store):
             target.write(log.batch(name, event))
         return identity.id, path
 
-    def resume_command(self) -> list[str]:
+    def command(self, session: str, folder: str) -> list[str]:
         # dsh ships no terminal profile, and its web profile takes no session.
-        return ["dsh", "tui", "--resume", "{session}"] if (self.home / "profiles/tui").is_dir() else ["dsh", "web"]
+        return ["dsh", "tui", f"--resume={session}"] if (self.home / "profiles/tui").is_dir() else ["dsh", "web"]
 
 
 def _texts(file: BinaryIO, name: str, start: int) -> Iterator[bytes]:

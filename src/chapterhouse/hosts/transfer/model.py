@@ -151,8 +151,8 @@ class Store(ABC):
         """Write a new session with the history in `source`, followed by a notice. Returns its id and its log."""
 
     @abstractmethod
-    def resume_command(self) -> list[str]:
-        """The command line, with `{session}` and `{folder}` to fill in."""
+    def command(self, session: str, folder: str) -> list[str]:
+        """The command line that starts the host on a session, from within `folder`."""
 
     def is_log(self, name: str) -> bool:
         return name.endswith(".jsonl")
@@ -164,8 +164,8 @@ class Store(ABC):
         """The session's id as one name in a path."""
         return identity.id
 
-    def objection(self, identity: Identity, key: str, names: list[str]) -> str:
-        """Why these files must not be put at `key`, or nothing. Call `scan` first."""
+    def objection(self, identity: Identity, key: str, cwd: str, names: list[str]) -> str:
+        """Why these files must not be put at `key`, for the folder `cwd`, or nothing. Call `scan` first."""
         return ""
 
     def header(self, original: bytes, name: str, identity: Identity, cwd: str) -> bytes:
@@ -203,6 +203,8 @@ def children(folder: str | Path, problems: list[Problem]) -> Iterator[os.DirEntr
     for entry in entries:
         if entry.is_symlink():
             problems.append(Problem("warning", "symlink", "Skipped: symbolic links are never followed.", entry.path))
+        elif FORK_MARK in entry.name and not split_fork(entry.name)[1]:
+            problems.append(Problem("warning", "unknown-fork", "Kept, but not named like a fork file.", entry.path))
         else:
             yield entry
 

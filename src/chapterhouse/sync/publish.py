@@ -1,0 +1,87 @@
+"""One commit on the remote, and its entry in the ledger. Another device's commit makes it start over."""
+
+import time
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import TypeVar
+
+import msgspec
+
+from chapterhouse.remote.device import device_id
+from chapterhouse.remote.seam import RejectedError, Write
+from chapterhouse.sync import segments
+from chapterhouse.sync.body import ChangedError
+from chapterhouse.sync.connection import device_write
+from chapterhouse.sync.manifest import DEVICES, Item, Luggage, Manifest, index_path
+from chapterhouse.sync.run import Run
+
+ATTEMPTS = 8
+
+
+class Commit:
+    """Collects what must be recorded once the writes that its methods return have been accepted."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.device = device_id(run.home)
+        self._manifests: list[Manifest] = []
+        self._lists: list[tuple[str, int, list[Item]]] = []
+        self._blobs: set[str] = set()
+        self._unloaded: set[str] = set()
+
+    def manifest(self, manifest: Manifest) -> Write:
+        self._manifests.append(manifest)
+        return index_path(manifest.folder), msgspec.json.encode(manifest)
+
+    def luggage(self, manifest: Manifest, items: list[Item]) -> Write:
+        first, number = manifest.luggage
+        manifest.luggage = first, number + 1
+        self._lists.append((manifest.folder, number, items))
+        return manifest.luggage_path(number), msgspec.json.encode(Luggage(items=items))
+
+    def lacks(self, item: Item) -> bool:
+        """Whether the caller must send the item's content. It is told so once."""
+        known = item.blob in self._blobs or set(self._run.state.holders(item)) - self._unloaded
+        self._blobs.add(item.blob)
+        return not known
+
+    def unload(self, manifest: Manifest) -> Iterator[Write]:
+        """Remove a session's luggage, except what travels with another session too."""
+        self._unloaded.add(manifest.folder)
+        for item in self._run.state.luggage(manifest.folder):
+            if item.blob not in self._blobs and set(self._run.state.holders(item)) <= self._unloaded:
+                yield from segments.removed(self._run.connection.read, item.blob, item.size)
+        yield from ((manifest.luggage_path(number), None) for number in range(*manifest.luggage))
+        manifest.luggage = manifest.luggage[1], manifest.luggage[1]
+
+    def send(self, writes: Iterator[Write], message: str) -> None:
+        """Commit the writes, unless there are none."""
+        if (first := next(writes, None)) is None:
+            return
+        state, connection = self._run.state, self._run.connection
+        is_known = state.get(f"remote:{DEVICES}/{self.device}.json")
+        notes = [] if is_known else [device_write(self._run.home)]
+        connection.head = connection.commit(chain([first], writes, notes), message)
+        with state.ledger.transaction():
+            for manifest in self._manifests:
+                state.put_manifest(index_path(manifest.folder), manifest)
+            for folder, number, items in self._lists:
+                state.put_luggage(folder, number, items)
+            for path, data in notes:
+                state.set(f"remote:{path}", (data or b"").decode())
+            state.set("remote:head", connection.head)
+
+
+T = TypeVar("T")
+
+
+def persistently(attempt: Callable[[], T]) -> T:
+    """Call `attempt`, which fetches, plans and commits, until no other writer gets in its way."""
+    for number in range(1, ATTEMPTS):
+        try:
+            return attempt()
+        except (RejectedError, ChangedError):
+            from random import uniform
+
+            time.sleep(uniform(0, 0.05 * 2**number))
+    return attempt()

@@ -1,0 +1,93 @@
+"""What one operation works with."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from chapterhouse.base import config
+from chapterhouse.base.errors import ChapterhouseError, Problem, UnsafePathError
+from chapterhouse.base.home import locked
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.hosts import transfer
+from chapterhouse.sync import moves
+from chapterhouse.sync.connection import Connection
+from chapterhouse.sync.reports import SyncEvent, SyncReport
+from chapterhouse.sync.settings import SyncSettings
+from chapterhouse.sync.state import State, now
+from chapterhouse.sync.survey import Survey
+
+Archive = Callable[[Ledger, list[Path]], list[Problem]]
+"""Archives the given logs."""
+_LOGGED_SESSIONS = 50
+
+
+class Run:
+    def __init__(self, ledger: Ledger) -> None:
+        self.home = ledger.home
+        self.settings = config.load(self.home, SyncSettings)
+        self.state = State(ledger)
+        self.stores = transfer.stores(self.home)
+        self.connection = Connection(self.home, self.settings, self.state)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def survey(self, problems: list[Problem]) -> Survey:
+        return Survey(self.stores, self.settings, self.state, problems)
+
+    def report(self, operation: str, *, applied: bool) -> SyncReport:
+        link = self.connection
+        return SyncReport(
+            operation, link.address.url, bool(link.link.key), applied, link.head, problems=link.problems()
+        )
+
+    def check_apart(self, *folders: Path) -> None:
+        """A folder of ours inside a host's store would break the host, and be synced into itself."""
+        for store in self.stores.values():
+            for root in ((store.home / name).resolve() for name in store.folders):
+                for folder in folders:
+                    if folder.resolve().is_relative_to(root):
+                        raise UnsafePathError(f"{folder} lies inside {store.host}'s sessions, {root}.", "Move it out.")
+
+    def record(self, report: SyncReport) -> SyncReport:
+        """Enter a finished operation in the log."""
+        errors = [str(problem) for problem in report.problems if problem.severity == "error"]
+        names = [session.session for session in report.sessions[:_LOGGED_SESSIONS]]
+        with self.state.ledger.transaction():
+            self.state.set(f"last:{report.operation}", now())
+            self.state.set(f"last:{report.operation}-clock", str(time.time()))
+            self.state.set("last:error", errors[0] if errors else None)
+            if report.sessions and report.operation == "push":
+                self.state.set("last:push-head", report.head)
+            if report.sessions or errors:
+                error = errors[0] if errors else None
+                self.state.add_event(SyncEvent(now(), report.operation, report.head, report.summary(), error, names))
+        return report
+
+    def record_failure(self, operation: str, text: str) -> None:
+        with self.state.ledger.transaction():
+            if self.state.get("last:error") != text:  # a day offline is one entry
+                self.state.add_event(SyncEvent(now(), operation, None, "failed", text, []))
+            self.state.set("last:error", text)
+
+
+@contextmanager
+def reading(home: Path) -> Iterator[Run]:
+    with Ledger(home) as ledger, closing(Run(ledger)) as run:
+        yield run
+
+
+@contextmanager
+def writing(home: Path, operation: str) -> Iterator[Run]:
+    """One process at a time. What a killed run left half done is completed first, and a failure is recorded."""
+    with locked(home, "sync"), reading(home) as run:
+        try:
+            address = run.connection.address
+            run.check_apart(home, *([Path(address.url)] if address.is_local else []))
+            moves.complete(home)
+            yield run
+        except (ChapterhouseError, OSError) as error:
+            with suppress(ChapterhouseError):
+                run.record_failure(operation, str(error))
+            raise

@@ -1,0 +1,56 @@
+"""How this device stands to the remote as it was last fetched. Nothing here uses the network or writes."""
+
+import msgspec
+
+from chapterhouse.base.errors import Problem
+from chapterhouse.remote.device import known_device
+from chapterhouse.remote.seam import RemoteError
+from chapterhouse.sync.forks import list_forks
+from chapterhouse.sync.manifest import DEVICES, DeviceNote
+from chapterhouse.sync.pull import Pull, missing_folders, plan_pull
+from chapterhouse.sync.push import plan_push
+from chapterhouse.sync.reports import Device, SyncStatus
+from chapterhouse.sync.run import Run
+
+
+def status(run: Run) -> SyncStatus:
+    connection, state, device = run.connection, run.state, known_device(run.home)
+    problems: list[Problem] = []
+    sessions = run.survey(problems).sessions(everything=True)
+    found = SyncStatus(bool(connection.link.url), device=device, forks=list_forks(run, sessions))
+    if not found.linked:
+        return found
+    found.remote, found.branch, found.encrypted = (
+        connection.address.url,
+        connection.link.branch,
+        bool(connection.link.key),
+    )
+    found.fetched, found.last_error = state.get("fetched"), state.get("last:error")
+    found.last_pull, found.last_push = state.get("last:pull"), state.get("last:push")
+    found.last_push_head = state.get("last:push-head")
+    found.sessions = sum(bool(session.manifest and session.manifest.files) for session in sessions)
+    found.deleted = [session.identity.id for session in sessions if session.is_deleted]
+    notes = (msgspec.json.decode(text, type=DeviceNote) for text in state.below(f"remote:{DEVICES}/").values())
+    found.devices = [Device(note.id, note.name, note.linked, note.id == device) for note in notes]
+    problems += connection.problems()
+    try:
+        ahead, behind = plan_push(run), plan_pull(run)
+    except RemoteError as error:
+        problems.append(Problem("warning", error.code, f"The sessions could not be compared: {error}"))
+    else:
+        found.ahead, found.unsent, found.behind = ahead.sessions, ahead.unsent, behind.sessions
+        problems += [one for one in ahead.problems + behind.problems if one.code != "missing-folder"]
+    wanted = [
+        session for session in sessions if session.selected and not session.is_deleted and not session.is_forgotten
+    ]
+    problems += missing_folders(one for one in wanted if one.manifest and one.manifest.device != device)
+    found.problems = list(dict.fromkeys(problems))
+    return found
+
+
+def is_behind(run: Run, session_id: str) -> bool:
+    report = run.report("pull", applied=False)
+    survey = run.survey([])
+    sessions = [session for session in survey.sessions() if session.identity.id == session_id]
+    Pull(run, survey, report, run.connection.read).take(sessions)
+    return bool(report.waiting) or any(change.files for change in report.sessions)

@@ -1,0 +1,273 @@
+"""`Sync`. Each method imports what it needs when it is called, because hooks start a process on every turn."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chapterhouse.base import config
+from chapterhouse.base.errors import ChapterhouseError, NotFoundError, Problem, UsageError
+from chapterhouse.base.home import default_home
+from chapterhouse.sync.settings import Link, SyncSettings
+
+if TYPE_CHECKING:
+    from chapterhouse.base.ledger import Ledger
+    from chapterhouse.remote.keys import Keyring
+    from chapterhouse.sync.reports import Fork, LinkPlan, Opened, SyncEvent, SyncReport, SyncStatus
+    from chapterhouse.sync.run import Run
+
+AnyPath = str | os.PathLike[str]
+
+
+class Sync:
+    """This device's sessions, of all hosts and projects, and the remote that it shares with other devices.
+
+    No method asks. To ask first, show a plan and then pass it on: `sync.push(sync.plan_push())` sends no session
+    that the plan does not name. It keeps nothing open between calls, and threads and processes may use it at once.
+    """
+
+    def __init__(self, home: AnyPath | None = None) -> None:
+        self.home = default_home() if home is None else Path(home).expanduser().resolve()
+
+    @property
+    def settings(self) -> SyncSettings:
+        return config.load(self.home, SyncSettings)
+
+    @property
+    def linked(self) -> bool:
+        return bool(config.load(self.home, Link).url)
+
+    def plan_link(self, url: AnyPath, *, branch: str = "main", encrypt: bool = False) -> LinkPlan:
+        """Look at the remote, and say what `link` would do or raise what it would raise."""
+        from chapterhouse.sync.linking import link
+
+        with self._writing("link") as run:
+            return link(run, os.fspath(url), branch, encrypt=encrypt, apply=False)
+
+    def link(self, url: AnyPath, *, branch: str = "main", encrypt: bool = False) -> LinkPlan:
+        """Set up or join a remote. No session moves yet. An encrypted remote is always joined encrypted."""
+        from chapterhouse.sync.linking import link
+
+        with self._writing("link") as run:
+            done = link(run, os.fspath(url), branch, encrypt=encrypt, apply=True)
+        with self._writing("link") as run:
+            run.connection.refresh()
+            run.state.set("last:error", None)
+        return done
+
+    def unlink(self) -> None:
+        """Stop syncing. Sessions stay where they are, here and on the remote."""
+        from chapterhouse.sync.linking import unlink
+
+        with self._writing("unlink") as run:
+            unlink(run)
+
+    def plan_push(self) -> SyncReport:
+        """Fetch, and say what a push would send."""
+        from chapterhouse.sync.push import plan_push
+
+        with self._writing("push") as run:
+            run.connection.refresh()
+            return plan_push(run)
+
+    def push(self, plan: SyncReport | None = None) -> SyncReport:
+        """Send the whole turns that the remote lacks. A session that fails is among the report's problems."""
+        from chapterhouse.sync.push import push
+
+        with self._writing("push") as run:
+            return push(run, _archive, _named_by(plan))
+
+    def plan_pull(self) -> SyncReport:
+        """Fetch, and say what a pull would write."""
+        from chapterhouse.sync.pull import plan_pull
+
+        with self._writing("pull") as run:
+            run.connection.refresh()
+            return plan_pull(run)
+
+    def pull(self, plan: SyncReport | None = None) -> SyncReport:
+        """Write the remote's turns into the hosts' stores. A session that is open waits for the next pull."""
+        from chapterhouse.sync.pull import pull
+
+        with self._writing("pull") as run:
+            return pull(run, _named_by(plan))
+
+    def pull_on_start(self) -> SyncReport | None:
+        """Pull if the setting of this name is on and a remote is linked."""
+        return self.pull() if self.settings.pull_on_start and self.linked else None
+
+    def push_on_turn_end(self) -> SyncReport | None:
+        """Push if the setting of this name is on and a remote is linked."""
+        return self.push() if self.settings.push_on_turn_end and self.linked else None
+
+    def pull_on_interval(self) -> SyncReport | None:
+        """Pull if `pull_interval_minutes` is set, and that long has passed since any process last pulled."""
+        if not (minutes := self.settings.pull_interval_minutes) or not self.linked:
+            return None
+        with self._reading() as run:
+            since = time.time() - float(run.state.get("last:pull-clock") or 0)
+        return None if 0 <= since < minutes * 60 else self.pull()
+
+    def status(self) -> SyncStatus:
+        """How this device stands to the remote as it was last fetched. It neither fetches nor writes."""
+        from chapterhouse.sync.status import status
+
+        with self._reading() as run:
+            return status(run)
+
+    def is_behind(self, session: str) -> bool:
+        """Whether the remote, as it was last fetched, has turns of the session with this whole id that are not here."""
+        from chapterhouse.sync.status import is_behind
+
+        if not self.linked:
+            return False
+        with self._reading() as run:
+            return is_behind(run, session)
+
+    def log(self, limit: int = 20) -> list[SyncEvent]:
+        """This device's latest operations that moved something or failed, the newest first."""
+        with self._reading() as run:
+            return run.state.events(limit)
+
+    def session_opened(self, session: str, pid: int | None = None) -> None:
+        """Keep pulls out of a Claude Code session, which has no lock. With the host's `pid`, a crash is noticed."""
+        from chapterhouse.hosts.transfer.presence import mark_open
+
+        mark_open(self.home, session, pid)
+
+    def session_closed(self, session: str) -> None:
+        from chapterhouse.hosts.transfer.presence import mark_closed
+
+        mark_closed(self.home, session)
+
+    def forks(self, *, replaced: bool = False) -> list[Fork]:
+        """The histories that diverged from this device's. With `replaced`, also those that a host rewrote."""
+        from chapterhouse.sync.forks import list_forks
+
+        with self._reading() as run:
+            return list_forks(run, run.survey([]).sessions(everything=True), replaced=replaced)
+
+    def open_fork(self, fork: AnyPath) -> Opened:
+        """Make a new session of a fork, named by its file, or by its session if that has only one."""
+        from chapterhouse.sync.forks import open_fork
+
+        with self._writing("open") as run:
+            return open_fork(run, os.fspath(fork))
+
+    def map(self, source: str, target: AnyPath | None) -> SyncReport:
+        """Say that another device's folder `source` is `target` here, and move its sessions. None removes the map."""
+        from chapterhouse.sync.places import pure
+        from chapterhouse.sync.pull import Pull
+
+        folder = pure(os.path.expanduser(source.strip()))
+        if not folder.is_absolute():
+            raise UsageError(f"{source!r} is not a whole path.", "Give the folder as the other device has it.")
+        maps = {known: there for known, there in self.settings.maps.items() if pure(known) != folder}
+        if target is not None:
+            maps[str(folder)] = str(Path(target).expanduser().resolve())
+        elif maps == self.settings.maps:
+            raise NotFoundError(f"There is no map from {source}.", "`chapters sync map` lists them.")
+        config.update(self.home, SyncSettings, {"maps": maps or None})
+        with self._writing("map") as run:
+            report = run.report("map", applied=True)
+            survey = run.survey(report.problems)
+            sessions = survey.sessions(arrivals=False)
+            Pull(run, survey, report, run.connection.read).take(sessions, only_moves=True)
+            survey.save(sessions)
+        if target is not None and not os.path.isdir(there := maps[str(folder)]):
+            report.problems.append(Problem("warning", "missing-folder", "It is no folder yet.", there))
+        return report
+
+    def restore(self, session: str | None = None) -> SyncReport:
+        """Bring back all that was deleted here. For one session, also undo `forget` and mirrored deletions."""
+        from chapterhouse.sync.removal import restore
+
+        with self._writing("restore") as run:
+            return restore(run, session, _archive)
+
+    def forget(self, session: str, *, dry_run: bool = False) -> SyncReport:
+        """Take a session off the remote's head and keep it off. Its files stay on every device."""
+        from chapterhouse.sync.removal import forget
+
+        with self._writing("forget") as run:
+            return forget(run, session, apply=not dry_run)
+
+    def import_from(self, url: AnyPath, *, branch: str = "main") -> SyncReport:
+        """Merge a repository of the dsh-session-sync plugin into dsh's store. It needs no link."""
+        from chapterhouse.sync.legacy import import_original
+
+        with self._writing("import") as run:
+            return import_original(run, os.fspath(url), branch)
+
+    def resume(self, session: str | None = None, workspace: AnyPath = ".") -> Opened:
+        """Pull, and say how to start the host on a session: by default the workspace's last active one.
+
+        If the pull fails, that is among the problems, and the session is as this device has it.
+        """
+        from chapterhouse.base.paths import workspace_root
+        from chapterhouse.sync.resume import to_resume
+
+        try:
+            problems = self.pull().problems if self.linked else []
+        except ChapterhouseError as error:
+            problems = [Problem("warning", error.code, f"The session may be behind, since the pull failed: {error}")]
+        with self._reading() as run:
+            opened = to_resume(run, session, workspace_root(Path(workspace).expanduser()))
+        opened.problems.extend(problems)
+        return opened
+
+    def keys(self) -> list[str]:
+        """The public half of each of this device's keys."""
+        return self._keyring().recipients()
+
+    def new_key(self) -> str:
+        """Make this device's first key, and return its public half."""
+        return self._keyring().new()
+
+    def import_key(self, file: AnyPath) -> list[str]:
+        """Copy in an age identity file or an SSH private key, and return the public halves."""
+        return self._keyring().add_file(Path(file).expanduser())
+
+    def add_key(self, recipient: str) -> bool:
+        """Let the holder of a public key into the encrypted remote. False if it was a member already."""
+        from chapterhouse.sync.linking import add_member
+
+        with self._writing("key") as run:
+            return add_member(run, recipient)
+
+    def _keyring(self) -> Keyring:
+        from chapterhouse.remote.keys import Keyring
+
+        return Keyring(self.home)
+
+    def _reading(self) -> AbstractContextManager[Run]:
+        from chapterhouse.sync.run import reading
+
+        return reading(self.home)
+
+    def _writing(self, operation: str) -> AbstractContextManager[Run]:
+        from chapterhouse.sync.run import writing
+
+        return writing(self.home, operation)
+
+
+def _named_by(plan: SyncReport | None) -> set[tuple[str, str]] | None:
+    return None if plan is None else {(change.host, change.session) for change in plan.sessions}
+
+
+def _archive(ledger: Ledger, paths: list[Path]) -> list[Problem]:
+    from chapterhouse.archive import discover
+    from chapterhouse.archive.archiver import ArchiveReport
+    from chapterhouse.archive.catalog import Catalog
+    from chapterhouse.workspace.archiving import archive_into
+
+    report = ArchiveReport()
+    for root, logs in discover.by_workspace(ledger, discover.named(paths, report.problems)).items():
+        try:
+            archive_into(Catalog(ledger, root), logs, report)
+        except (ChapterhouseError, OSError) as error:
+            report.problems.append(Problem("error", getattr(error, "code", "error"), str(error), str(root)))
+    return report.problems
