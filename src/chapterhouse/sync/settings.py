@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from chapterhouse.base import config
 
@@ -14,15 +14,17 @@ class SyncSettings(config.Section, frozen=True):
     pull_interval_minutes: Annotated[
         float, Meta(ge=0, le=525_600, description="Pull this often, without asking. 0 is never.")
     ] = 0
-    hosts: Annotated[list[str], Meta(description="Sync only these hosts. Empty is all.")] = []
-    exclude_hosts: Annotated[list[str], Meta(description="Never sync these hosts.")] = []
+    hosts: Annotated[list[str], Meta(description="Sync only these hosts. Empty is all.")] = field(default_factory=list)
+    exclude_hosts: Annotated[list[str], Meta(description="Never sync these hosts.")] = field(default_factory=list)
     projects: Annotated[
         list[str], Meta(description="Sync only sessions in or below these folders or patterns. Empty is all.")
-    ] = []
+    ] = field(default_factory=list)
     exclude_projects: Annotated[
         list[str], Meta(description="Never sync sessions in or below these folders or patterns.")
-    ] = []
-    maps: Annotated[dict[str, str], Meta(description="Folders on other devices, and where each is on this one.")] = {}
+    ] = field(default_factory=list)
+    maps: Annotated[dict[str, str], Meta(description="Folders on other devices, and where each is on this one.")] = (
+        field(default_factory=dict)
+    )
     mirror_deletions: Annotated[
         bool, Meta(description="A push removes from the remote what you deleted here, except fork files.")
     ] = False

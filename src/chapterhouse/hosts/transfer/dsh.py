@@ -1,6 +1,5 @@
 """dsh's store: `sessions/<project key>/<id>/<log>`. One misplaced file there breaks every listing."""
 
-import io
 import os
 import re
 import shutil
@@ -221,7 +220,7 @@ def _texts(file: BinaryIO, name: str, start: int) -> Iterator[bytes]:
     import zstandard
 
     file.seek(start)
-    stream: io.IOBase | BinaryIO = file
+    stream: BinaryIO = file
     if log.is_packed(name):
         stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     before = b""

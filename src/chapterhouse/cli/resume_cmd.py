@@ -1,0 +1,46 @@
+"""`chapters resume`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import click
+
+from chapterhouse.base.errors import NotFoundError
+from chapterhouse.cli.context import workspace
+from chapterhouse.cli.output import json_option, note, print_json, say, yes_option
+from chapterhouse.workspace.sync import Sync
+
+
+@click.command("resume")
+@click.argument("session", required=False)
+@click.option("--print", "only_print", is_flag=True, help="Pull, and print the command instead of running it.")
+@json_option
+@yes_option
+def resume_command(session: str | None, only_print: bool, as_json: bool, yes: bool) -> None:
+    """Pull, then start the right host on SESSION in its folder. By default, this workspace's last active session.
+
+    A log cannot be extended once its host has opened it, so the pull comes first. --json starts nothing.
+
+    Example: chapters resume 3f2a
+    """
+    opened = Sync().resume(session, workspace().root)
+    for problem in opened.problems:
+        note(f"{problem.severity}[{problem.code}]: {problem}")
+    line = f"cd {shlex.quote(opened.folder)} && {shlex.join(opened.command)}"
+    if as_json:
+        print_json(opened)
+    elif only_print:
+        say(line)
+    elif not (program := shutil.which(opened.command[0])):
+        raise NotFoundError(f"The session is here, but {opened.command[0]} is not on PATH.", f"Run: {line}")
+    else:
+        note(f"Resuming {opened.host} session {opened.session} in {opened.folder}")
+        program = os.path.abspath(program)
+        os.chdir(opened.folder)
+        os.environ["PWD"] = opened.folder
+        if sys.platform == "win32":  # its exec would hand the console back to the shell
+            sys.exit(subprocess.call([program, *opened.command[1:]]))
+        os.execv(program, opened.command)

@@ -1,0 +1,126 @@
+"""Archives sessions as they grow, and syncs them under the automatic settings, until it is told to stop."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+import watchfiles
+
+from chapterhouse.archive import discover
+from chapterhouse.archive.archiver import ArchiveReport, Seal
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.schema import PART
+from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.hosts import transfer
+from chapterhouse.hosts.model import Log
+from chapterhouse.sync.reports import SyncReport
+from chapterhouse.workspace.archiving import archive_into
+from chapterhouse.workspace.sync import Sync
+
+FIRST_DELAY_SECONDS = 5.0
+LONGEST_DELAY_SECONDS = 900.0
+# A turn can become whole with no write: its host closes, or it has been silent for long enough.
+_LOOK_AGAIN_SECONDS = 60.0
+_TICK_MILLISECONDS = 500
+
+News = ArchiveReport | SyncReport | Problem
+
+
+def delay_after(failures: int) -> float:
+    return min(FIRST_DELAY_SECONDS * 2.0 ** min(failures - 1, 20), LONGEST_DELAY_SECONDS)
+
+
+@dataclass
+class _Job:
+    name: str
+    work: Callable[[], ArchiveReport | SyncReport | None]
+    due: float | None = 0
+    failures: int = 0
+
+    def wake(self, at: float) -> None:
+        if not self.failures:  # while the remote is away, new turns do not hurry the next try
+            self.due = at if self.due is None else min(self.due, at)
+
+    def run_if_due(self) -> Iterator[News]:
+        if self.due is None or self.due > time.monotonic():
+            return
+        try:
+            report = self.work()
+        except (ChapterhouseError, OSError) as error:
+            self.failures += 1
+            self.due = time.monotonic() + (delay := delay_after(self.failures))
+            text = f"The {self.name} failed, and is tried again in {delay:g} seconds: {error}"
+            yield Problem("warning", getattr(error, "code", "error"), text)
+            return
+        self.due, self.failures = None, 0
+        if isinstance(report, SyncReport) and (report.waiting or report.unsent):
+            self.wake(time.monotonic() + _LOOK_AGAIN_SECONDS)
+        if report:
+            yield report
+
+
+def watch(sync: Sync, workspace: Path | None, stop: Event, idle_seconds: float = 300) -> Iterator[News]:
+    """What each run did, as it happens. With no `workspace`, every session is archived into its own.
+
+    A log's open chapter is sealed once the log has been quiet for `idle_seconds`, so that a turn is not a chapter.
+    """
+    active: dict[Path, float] = {}
+    archive = _Job("archive run", lambda: _archive(sync.home, workspace, active))
+    push, interval = _Job("push", sync.push_on_turn_end), _Job("pull", sync.pull_on_interval)
+    jobs = [_Job("pull", sync.pull_on_start), interval, archive, push]
+    folders = [store.home / name for store in transfer.stores(sync.home).values() for name in store.folders]
+    with closing(_changes(folders, stop)) as ticks:
+        for changed in ticks:
+            now = time.monotonic()
+            active.update(dict.fromkeys(changed or (), now))
+            quiet = [path for path, last in active.items() if now - last >= idle_seconds]
+            for path in quiet:
+                del active[path]
+            if changed is None or changed or quiet:
+                archive.wake(now)
+                push.wake(now)
+            interval.wake(now + 1)
+            for job in jobs:
+                yield from job.run_if_due() if not stop.is_set() else ()
+
+
+def _changes(folders: list[Path], stop: Event) -> Generator[set[Path] | None, None, None]:
+    """The files that changed in each tick, or None where that is not known because a watch has just begun."""
+    while not stop.is_set():
+        present = [folder for folder in folders if folder.is_dir()]
+        if not present:
+            yield set()
+            stop.wait(_TICK_MILLISECONDS / 1000)
+            continue
+        ticks = watchfiles.watch(
+            *present,
+            watch_filter=lambda _, path: ".jsonl" in Path(path).name,
+            stop_event=stop,
+            rust_timeout=_TICK_MILLISECONDS,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        with closing(ticks):
+            for number, changes in enumerate(ticks):
+                yield {Path(path) for _, path in changes} if number else None
+                if present != [folder for folder in folders if folder.is_dir()]:
+                    break  # a host was used for the first time
+
+
+def _archive(home: Path, workspace: Path | None, active: dict[Path, float]) -> ArchiveReport:
+    report = ArchiveReport()
+    with Ledger(home, PART) as ledger:
+        for root, logs in discover.by_workspace(ledger, discover.in_hosts(report.problems)).items():
+            groups: dict[Seal, list[Log]] = {}
+            for log in logs if workspace in (None, root) else ():
+                groups.setdefault("closed" if log.path in active else "settled", []).append(log)
+            for seal, group in groups.items():
+                try:
+                    archive_into(Catalog(ledger, root), group, report, seal)
+                except (ChapterhouseError, OSError) as error:
+                    report.problems.append(Problem("error", getattr(error, "code", "error"), str(error), str(root)))
+    return report
