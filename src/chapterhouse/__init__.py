@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from chapterhouse.base.errors import Problem as Problem
     from chapterhouse.search.ranking import Hit as Hit
     from chapterhouse.search.ranking import SearchResult as SearchResult
+    from chapterhouse.sync.reports import SyncReport as SyncReport
+    from chapterhouse.sync.reports import SyncStatus as SyncStatus
     from chapterhouse.workspace.api import Workspace as Workspace
     from chapterhouse.workspace.health import Status as Status
     from chapterhouse.workspace.health import VerifyReport as VerifyReport
     from chapterhouse.workspace.removal import Removal as Removal
+    from chapterhouse.workspace.sync import Sync as Sync
 
 # Public name -> its module. A name is imported when it is first used, because hooks start a process on every turn.
 _MODULES = {
@@ -31,6 +34,9 @@ _MODULES = {
     "SearchResult": "search.ranking",
     "SessionInfo": "archive.listing",
     "Status": "workspace.health",
+    "Sync": "workspace.sync",
+    "SyncReport": "sync.reports",
+    "SyncStatus": "sync.reports",
     "VerifyReport": "workspace.health",
     "Workspace": "workspace.api",
 }

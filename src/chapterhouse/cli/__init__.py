@@ -21,6 +21,10 @@ COMMANDS = {
     "ledger": "health_cmd",
     "redact": "remove_cmd",
     "forget": "remove_cmd",
+    "sync": "sync_cmd",
+    "key": "key_cmd",
+    "resume": "resume_cmd",
+    "watch": "watch_cmd",
     "config": "config_cmd",
     "demo": "demo_cmd",
 }

@@ -9,9 +9,11 @@ import msgspec
 from chapterhouse.archive.archiver import ArchiveSettings
 from chapterhouse.base import config
 from chapterhouse.base.errors import UsageError
+from chapterhouse.sync.settings import SyncSettings
 
 SECTIONS: list[type[config.Section]] = [
     ArchiveSettings,
+    SyncSettings,
 ]
 
 
