@@ -1,5 +1,6 @@
 """What the benchmarks share: scratch homes, and whole processes timed against a baseline in the same run."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -9,6 +10,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import chapterhouse
+
 CHAPTERS = str(Path(sys.executable).with_name("chapters"))
 BARE = [sys.executable, "-c", "pass"]
 
@@ -16,6 +19,7 @@ BARE = [sys.executable, "-c", "pass"]
 @contextmanager
 def scratch():
     """An empty project as the current folder, with every home inside a temporary folder."""
+    compileall.compile_dir(Path(chapterhouse.__file__).parent, quiet=1)  # as an installation has it
     with tempfile.TemporaryDirectory(prefix="chapters-bench-") as name:
         home = Path(name).resolve()
         homes = {"CHAPTERS_HOME": "chapters", "DSH_HOME": "dsh", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
@@ -31,7 +35,9 @@ def scratch():
 def run(command, stdin=b""):
     """One process's seconds, and its peak memory in MB."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         process.stdin.write(stdin)
         process.stdin.close()
         _, status, usage = os.wait4(process.pid, 0)

@@ -85,8 +85,8 @@ def _root_of(cwd: Path, known: set[Path]) -> Path:
     return next(gone, top or cwd)
 
 
-def pending(catalog: Catalog, logs: Sequence[Log]) -> list[Log]:
-    """The logs that may have something new, each after the ones whose messages it can repeat."""
+def pending(catalog: Catalog, logs: Sequence[Log]) -> dict[Log, int]:
+    """The logs that may have something new, with their unread bytes. Each comes after the ones whose messages it can repeat."""
     parents = {log.session: log.parent for log in logs}
 
     def depth(session: str | None) -> int:
@@ -104,5 +104,6 @@ def pending(catalog: Catalog, logs: Sequence[Log]) -> list[Log]:
             continue  # the host has just moved it
         saved = progress.load(catalog, log.path)
         if not (saved and saved.done and saved.is_current(status)):
-            sizes[log] = status.st_size
-    return sorted(sizes, key=lambda log: (depth(log.session), log.started, log.name, sizes[log], log.path))
+            sizes[log] = (status.st_size, max(0, status.st_size - (saved.cursor.offset if saved else 0)))
+    order = sorted(sizes, key=lambda log: (depth(log.session), log.started, log.name, sizes[log], log.path))
+    return {log: sizes[log][1] for log in order}

@@ -27,7 +27,7 @@ def prose(text: str) -> str:
 
 def inline(text: str) -> str:
     """One line of text with Markdown's marks escaped."""
-    return _SPECIAL.sub(r"\\\g<0>", text)
+    return _SPECIAL.sub(lambda mark: "\\" + mark[0], text)
 
 
 def _outside_fences(text: str) -> str | None:

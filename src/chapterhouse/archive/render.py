@@ -148,8 +148,9 @@ class Renderer:
         heading = "Error" if block.failed else "Result"
         if block.name or call is None:
             return f"{heading} of {block.name}" if block.name else heading
-        subject = f" ({_label(call.arguments[0][1].removeprefix(self._cwd + '/'))})" if call.arguments else ""
-        return f"{heading} of {_label(call.name)}{subject if self._parallel else ''}"
+        named = self._parallel and call.arguments
+        subject = f" ({_label(call.arguments[0][1].removeprefix(self._cwd + '/'))})" if named else ""
+        return f"{heading} of {_label(call.name)}{subject}"
 
     def _result(self, block: Block, entry: Entry) -> str:
         if block.arguments:
@@ -216,7 +217,7 @@ def preview(text: str) -> str:
 
 
 def _label(text: str, limit: int = 60) -> str:
-    return inline(one_line(text, limit))
+    return text if len(text) <= limit and text.isalnum() else inline(one_line(text, limit))
 
 
 def _without_own(block: Block) -> str | None:

@@ -14,6 +14,8 @@ PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _COMPOUND = re.compile(rb"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 _WORD_BYTES = bytes(code if code < 128 and (chr(code).isalnum() or chr(code) == "_") else 32 for code in range(256))
+_ASCII = bytes(range(128))
+_UNDERSCORE = ord("_")
 _LONGEST_TERM = 130
 _LONGEST_IDENTIFIER = 60
 _MONTHS = "January February March April May June July August September October November December".split()
@@ -39,7 +41,10 @@ def terms_of(text: str) -> tuple[str, ...]:
 
 def prepared(text: str) -> str:
     """Text in one Unicode form, with each Chinese, Japanese or Korean character as a word of its own."""
-    return text if text.isascii() else _NOT_ASCII.sub(lambda run: _prepared_run(run[0]), text)
+    rest = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
+    if unicodedata.is_normalized("NFKC", rest) and all(_prepared_run(c) == c for c in set(rest)):
+        return text
+    return _NOT_ASCII.sub(lambda run: _prepared_run(run[0]), text)
 
 
 @lru_cache(maxsize=1024)
@@ -56,7 +61,7 @@ def is_unspaced(character: str) -> bool:
 def other_forms(data: bytes) -> list[str]:
     """For each identifier in a text, the forms that the tokenizer misses: its parts, and the whole."""
     words = set(data.translate(_WORD_BYTES).split())
-    return [form for word in words if b"_" in word or not word.islower() for form in _forms(word)]
+    return [form for word in words if _UNDERSCORE in word or not word.islower() for form in _forms(word)]
 
 
 @lru_cache(maxsize=2**16)

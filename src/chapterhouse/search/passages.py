@@ -9,7 +9,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from os.path import commonprefix
 from typing import NamedTuple
 
 from chapterhouse.base.text import ELLIPSIS
@@ -121,7 +120,8 @@ class Finder:
 
 def _start_of(term: str, typed: str) -> str:
     """The letters with which every word that has this stem starts."""
-    shared = max((commonprefix([term, word]) for word in _WORD.findall(_folded(typed))), key=len, default="")
+    words = _WORD.findall(_folded(typed))
+    shared = next(term[:n] for n in range(len(term), -1, -1) if not n or any(w.startswith(term[:n]) for w in words))
     start = shared if len(shared) >= min(3, len(term)) else term
     return start[:-1] if len(start) > 3 and start[-1] in "eiy" else start
 

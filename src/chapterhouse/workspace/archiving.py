@@ -12,7 +12,7 @@ from chapterhouse.archive.upkeep import writing
 from chapterhouse.base.errors import ChapterhouseError, Problem, UsageError
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.hosts.model import Log
-from chapterhouse.search.index import Index
+from chapterhouse.search.follower import following
 
 OnProgress = Callable[[int, int], None]
 """Hears how many bytes of logs are done, and how many there are."""
@@ -47,17 +47,14 @@ def archive_into(
         return
     meter = meter or _Meter([], None)
     report.logs += len(logs)
-    with (
-        writing(catalog, thorough=True) as stones,
-        Index(catalog).feeding() as feeder,
-        Batch(catalog, feeder.feed) as batch,
-    ):
-        archiver = Archiver(catalog, stones, batch, report)
+    with writing(catalog, thorough=True) as stones:
         pending = discover.pending(catalog, logs)
         meter.finish(set(logs).difference(pending))
-        for log in pending:
-            archiver.archive(log, seal, meter.show)
-            meter.finish([log])
+        with following(catalog, sum(pending.values())) as on_commit, Batch(catalog, on_commit) as batch:
+            archiver = Archiver(catalog, stones, batch, report)
+            for log in pending:
+                archiver.archive(log, seal, meter.show)
+                meter.finish([log])
     report.artifacts += batch.artifacts_added
 
 
