@@ -86,7 +86,7 @@ def _root_of(cwd: Path, known: set[Path]) -> Path:
 
 
 def pending(catalog: Catalog, logs: Sequence[Log]) -> dict[Log, int]:
-    """The logs that may have something new, with their unread bytes. Each comes after the ones whose messages it can repeat."""
+    """The logs that may have something new, with their unread bytes. Each comes after those it can repeat."""
     parents = {log.session: log.parent for log in logs}
 
     def depth(session: str | None) -> int:

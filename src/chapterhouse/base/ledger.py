@@ -119,6 +119,7 @@ class Ledger:
                 self.run("CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
                 self.run(f"PRAGMA user_version = {FORMAT}")
         self.run("PRAGMA foreign_keys = ON")
+        self.run("PRAGMA cache_size = -32000")  # KiB: message keys are random, so a batch touches many pages
 
     def _translated(self, error: sqlite3.Error) -> ChapterhouseError:
         name = getattr(error, "sqlite_errorname", "")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from hashlib import blake2b
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -114,7 +114,7 @@ def message_key(identity: str, blocks: Sequence[Block]) -> int:
     for block in blocks:
         texts.append(block.text)
         texts.extend([value for _, value in block.arguments])
-    return int.from_bytes(blake2b("\0".join(texts).encode(), digest_size=8).digest(), signed=True)
+    return int.from_bytes(sha256("\0".join(texts).encode()).digest()[:8], signed=True)
 
 
 def flattened(value: Any, name: str = "") -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
+from itertools import chain
 
 import tantivy
 
@@ -15,7 +16,6 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _COMPOUND = re.compile(rb"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 _WORD_BYTES = bytes(code if code < 128 and (chr(code).isalnum() or chr(code) == "_") else 32 for code in range(256))
 _ASCII = bytes(range(128))
-_UNDERSCORE = ord("_")
 _LONGEST_TERM = 130
 _LONGEST_IDENTIFIER = 60
 _MONTHS = "January February March April May June July August September October November December".split()
@@ -42,9 +42,17 @@ def terms_of(text: str) -> tuple[str, ...]:
 def prepared(text: str) -> str:
     """Text in one Unicode form, with each Chinese, Japanese or Korean character as a word of its own."""
     rest = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
-    if unicodedata.is_normalized("NFKC", rest) and all(_prepared_run(c) == c for c in set(rest)):
-        return text
-    return _NOT_ASCII.sub(lambda run: _prepared_run(run[0]), text)
+    if any(_stands_in_words(character) for character in set(rest)):
+        return _NOT_ASCII.sub(lambda run: _prepared_run(run[0]), text)
+    for character in set(rest):  # most text has only a few symbols, and this is several times faster
+        if _prepared_run(character) != character:
+            text = text.replace(character, _prepared_run(character))
+    return text
+
+
+@lru_cache(maxsize=4096)
+def _stands_in_words(character: str) -> bool:
+    return unicodedata.category(character) in ("Lo", "Lm") or bool(unicodedata.combining(character))
 
 
 @lru_cache(maxsize=1024)
@@ -61,10 +69,10 @@ def is_unspaced(character: str) -> bool:
 def other_forms(data: bytes) -> list[str]:
     """For each identifier in a text, the forms that the tokenizer misses: its parts, and the whole."""
     words = set(data.translate(_WORD_BYTES).split())
-    return [form for word in words if _UNDERSCORE in word or not word.islower() for form in _forms(word)]
+    return list(chain.from_iterable(map(_forms, words)))
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(maxsize=2**17)
 def _forms(word: bytes) -> tuple[str, ...]:
     if len(word) > _LONGEST_IDENTIFIER or not _COMPOUND.search(word):
         return ()
