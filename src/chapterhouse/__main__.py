@@ -1,5 +1,18 @@
-"""`python -m chapterhouse` is the `chapters` command."""
+"""Where the `chapters` process starts, also as `python -m chapterhouse`."""
 
-from chapterhouse.cli import main
+import gc
 
-main(prog_name="chapters")
+
+def main() -> None:
+    # Imports make many objects and no garbage, so collecting during them and at exit only delays a short command.
+    gc.set_threshold(50_000)
+    from chapterhouse import cli
+
+    try:
+        cli.main(prog_name="chapters")
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

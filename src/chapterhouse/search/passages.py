@@ -6,9 +6,8 @@ the words found there are analyzed.
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from chapterhouse.base.text import ELLIPSIS
@@ -19,14 +18,14 @@ K1 = 1.2
 _PASSAGE_CHARACTERS = 600
 _SNIPPET_CHARACTERS = 240
 _MATCHES_PER_TERM = 300
+# What one more match of a term adds to a passage's BM25 score, by how many it has already.
+_GAINS = [(K1 + 1) * ((n + 1) / (n + 1 + K1) - n / (n + K1)) for n in range(3 * _MATCHES_PER_TERM)]
 _WORD = re.compile("(?:[^\\W_]|[\u0300-\u036f])+")
 _FOLDED = re.compile("[\xc0-\u024f\u1e00-\u1eff\uff01-\uff5e]")
 
 
-class Match(NamedTuple):
-    start: int
-    end: int
-    clause: int
+Match = tuple[int, int, int]
+"""Where it starts, where it ends, and which clause it is of."""
 
 
 class Passage(NamedTuple):
@@ -64,17 +63,17 @@ class Finder:
             spans = self._spelled(folded, _folded(clause.text)) if clause.is_literal else []
             literal += self._bonuses[index] if spans else 0
             spans = spans or [span for form in clause.forms for span in self._spans(text, folded, form)]
-            found.update(Match(*span, index) for span in spans)
+            found.update([(start, end, index) for start, end in spans])
         matches = sorted(found)
-        best, span, first = 0.0, (0, 0), 0
-        counts: Counter[int] = Counter()
-        score = 0.0
-        for last, match in enumerate(matches):
-            score += self._gain(match.clause, counts[match.clause])
-            counts[match.clause] += 1
-            while match.start - matches[first].start > _PASSAGE_CHARACTERS:
-                counts[matches[first].clause] -= 1
-                score -= self._gain(matches[first].clause, counts[matches[first].clause])
+        weights, counts = self._weights, [0] * len(self._weights)
+        best, score, span, first = 0.0, 0.0, (0, 0), 0
+        for last, (start, _, added) in enumerate(matches):
+            score += weights[added] * _GAINS[counts[added]]
+            counts[added] += 1
+            while start - matches[first][0] > _PASSAGE_CHARACTERS:
+                dropped = matches[first][2]
+                counts[dropped] -= 1
+                score -= weights[dropped] * _GAINS[counts[dropped]]
                 first += 1
             if score > best + 1e-9:
                 best, span = score, (first, last + 1)
@@ -84,19 +83,15 @@ class Finder:
         """The best line's number in `text`, from 0, and its snippet with each match between `**`."""
         lines: dict[int, list[Match]] = {}
         for match in passage.matches:
-            lines.setdefault(text.rfind("\n", 0, match.start) + 1, []).append(match)
+            lines.setdefault(text.rfind("\n", 0, match[0]) + 1, []).append(match)
 
         def worth(start: int) -> tuple[float, bool]:
-            weight = sum(self._weights[clause] for clause in {match.clause for match in lines[start]})
+            weight = sum(self._weights[clause] for clause in {match[2] for match in lines[start]})
             return round(weight, 6), start > 0  # a chapter's first line only repeats a prompt
 
         start = max(lines, key=worth, default=0)
         end = text.find("\n", start) % (len(text) + 1)
         return text.count("\n", 0, start), _snippet(text, start, end, lines.get(start, []))
-
-    def _gain(self, clause: int, before: int) -> float:
-        """What one more match adds to a passage's BM25 score."""
-        return self._weights[clause] * (K1 + 1) * ((before + 1) / (before + 1 + K1) - before / (before + K1))
 
     def _spelled(self, folded: str, wanted: str) -> list[tuple[int, int]]:
         spans = [(at, at + len(wanted)) for at in _occurrences(folded, wanted)]
@@ -107,13 +102,13 @@ class Finder:
     def _spans(self, text: str, folded: str, form: tuple[str, ...]) -> list[tuple[int, int]]:
         spans = []
         for start in _occurrences(folded, self._starts[form[0]]):
-            if not _starts_word(text, start):
-                continue
-            end: int | None = start
-            for term in form:
-                following = _WORD.search(text, end, end + 200) if end is not None else None
-                end = _term_end(text, following.start(), following[0], term) if following else None
-            if end is not None:
+            word = _WORD.match(text, start, start + 200)
+            length = word and _term_length(text[start - 1 : start], word[0], form[0])
+            end = start + length if length else 0
+            for term in form[1:]:
+                word = _WORD.search(text, end, end + 200) if end else None
+                end = word.start() + length if word and (length := _term_length("", word[0], term)) else 0
+            if end:
                 spans.append((start, end))
         return spans
 
@@ -139,37 +134,36 @@ def _joins(character: str) -> bool:
     return character.isascii() and (character.isalnum() or character == "_")
 
 
-def _starts_word(text: str, at: int) -> bool:
-    before, first = text[at - 1 : at], text[at]
+def _starts_word(before: str, word: str) -> bool:
+    first = word[0]
     if not before.isalnum() or first.isdigit() != before.isdigit():
         return True
     if first.isupper():
-        return not before.isupper() or text[at + 1 : at + 2].islower()
+        return not before.isupper() or word[1:2].islower()
     return not (before.isascii() and first.isascii()) and (is_unspaced(before) or is_unspaced(first))
 
 
-def _term_end(text: str, start: int, word: str, term: str) -> int | None:
-    """Where the word at `start`, or its first part, ends if that has the stem `term`."""
+@lru_cache(maxsize=4096)
+def _term_length(before: str, word: str, term: str) -> int:
+    """The length of `word`, or of its first part, if that has the stem `term` and a word starts after `before`."""
     part = PART.match(word)
-    for candidate in (word, part[0] if part else word[0]):
-        if terms_of(candidate) == (term,):
-            return start + len(candidate)
-    return None
+    candidates = (word, part[0] if part else word[0]) if _starts_word(before, word) else ()
+    return next((len(candidate) for candidate in candidates if terms_of(candidate) == (term,)), 0)
 
 
 def _snippet(text: str, start: int, end: int, matches: Sequence[Match]) -> str:
     first = start
     if matches and end - start > _SNIPPET_CHARACTERS:
-        first = max(start, min(matches[0].start - _SNIPPET_CHARACTERS // 4, end - _SNIPPET_CHARACTERS))
-        first = text.find(" ", first, matches[0].start) + 1 or first if first > start else start
+        first = max(start, min(matches[0][0] - _SNIPPET_CHARACTERS // 4, end - _SNIPPET_CHARACTERS))
+        first = text.find(" ", first, matches[0][0]) + 1 or first if first > start else start
     last = min(end, first + _SNIPPET_CHARACTERS)
     pieces, done = [ELLIPSIS * (first > start)], first
-    for match in matches:
-        if match.start >= last or match.end <= done:
+    for begin, stop, _ in matches:
+        if begin >= last or stop <= done:
             continue
-        if len(pieces) > 1 and not text[done : match.start].strip():  # neighbours share one highlight
-            pieces[-1:] = [text[done : match.end], "**"]
+        if len(pieces) > 1 and not text[done:begin].strip():  # neighbours share one highlight
+            pieces[-1:] = [text[done:stop], "**"]
         else:
-            pieces += [text[done : match.start], "**", text[match.start : match.end], "**"]
-        done = match.end
+            pieces += [text[done:begin], "**", text[begin:stop], "**"]
+        done = stop
     return " ".join("".join([*pieces, text[done:last], ELLIPSIS * (max(last, done) < end)]).split())

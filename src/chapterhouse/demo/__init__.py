@@ -1,0 +1,59 @@
+"""A tour of the product on a made-up sample, in a temporary folder with homes of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+_SAMPLE = Path(__file__).with_name("sample")
+_HOMES = {"CHAPTERS_HOME": "state", "DSH_HOME": "dsh", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
+_LOGS = {
+    "dsh.jsonl": "dsh/sessions/--shop--/checkout-tests/session.v4.jsonl",
+    "claude-code.jsonl": "claude/projects/-shop/7c1e5a90-3b2d-4f68-9a41-d05e8c7b6f12.jsonl",
+    "codex.jsonl": "codex/sessions/2026/03/04/rollout-2026-03-04T14-00-00-019cb8f4-52a0-7d31-8e6b-4f2a9c0d7e55.jsonl",
+}
+
+
+class Step(NamedTuple):
+    story: str
+    arguments: tuple[str, ...]
+    output: str
+
+
+class _Device:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.project = home / "shop"
+        self.project.mkdir(parents=True)
+        homes = {name: str(home / folder) for name, folder in _HOMES.items()}
+        self._environment = {**os.environ, **homes, "HOME": str(home), "USERPROFILE": str(home), "PYTHONUTF8": "1"}
+
+    def run(self, story: str, *arguments: str) -> Step:
+        command = [sys.executable, "-m", "chapterhouse", *arguments]
+        done = subprocess.run(command, cwd=self.project, env=self._environment, capture_output=True, encoding="utf-8")
+        if done.returncode:
+            raise ChildProcessError(f"`chapters {' '.join(arguments)}` failed: {done.stderr.strip()}")
+        return Step(story, arguments, done.stdout)
+
+
+def tour() -> Iterator[Step]:
+    """Run real commands one by one, and yield each with what it printed."""
+    with tempfile.TemporaryDirectory(prefix="chapters-demo-") as folder:
+        laptop = _Device(Path(folder).resolve() / "laptop")
+        for name, path in _LOGS.items():
+            text = (_SAMPLE / name).read_text(encoding="utf-8")
+            (laptop.home / path).parent.mkdir(parents=True)
+            (laptop.home / path).write_bytes(text.replace("@PROJECT@", json.dumps(str(laptop.project))[1:-1]).encode())
+        yield laptop.run("Three agents have worked on a small shop. Archive their sessions.", "archive")
+        yield laptop.run("Each is now a folder of Markdown chapters.", "list")
+        yield laptop.run("Ask what was decided, whichever agent it was.", "search", "why integer cents", "-n", "2")
+        yield laptop.run("After a compaction, an agent gets this in place of a summary.", "toc", "7c1e")
+        yield laptop.run("A chapter has every word. Only a pasted key is replaced.", "show", "019c", "1")
+        yield laptop.run(
+            "Long outputs are artifacts, and are searched too.", "search", "deadlock", "--kind", "artifact"
+        )
+        yield laptop.run("Every file is checked against its hash.", "verify")
