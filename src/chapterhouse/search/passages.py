@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from chapterhouse.base.text import ELLIPSIS
@@ -16,6 +17,7 @@ from chapterhouse.search.query import Clause
 
 K1 = 1.2
 _PASSAGE_CHARACTERS = 600
+_NEIGHBOURLY = 20
 _SNIPPET_CHARACTERS = 240
 _MATCHES_PER_TERM = 300
 # What one more match of a term adds to a passage's BM25 score, by how many it has already.
@@ -77,7 +79,10 @@ class Finder:
                 first += 1
             if score > best + 1e-9:
                 best, span = score, (first, last + 1)
-        return Passage(best, matches[span[0] : span[1]], literal)
+        inside = matches[span[0] : span[1]]
+        # Words that follow each other in the query and in the text are more likely to mean the same there.
+        pairs = {one[2] for one, two in pairwise(inside) if two[2] == one[2] + 1 and two[0] - one[1] <= _NEIGHBOURLY}
+        return Passage(best + sum(min(weights[at : at + 2]) for at in pairs), inside, literal)
 
     def best_line(self, text: str, passage: Passage) -> tuple[int, str]:
         """The best line's number in `text`, from 0, and its snippet with each match between `**`."""

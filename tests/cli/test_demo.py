@@ -1,0 +1,7 @@
+from tests.support.store import chapters, snapshot
+
+
+def test_the_demo_runs_the_whole_loop_and_leaves_nothing(home):
+    shown = chapters("demo").stdout
+    assert "We use **integer cents**" in shown and "[REDACTED:password]" in shown and "all sound" in shown
+    assert snapshot(home) == {}

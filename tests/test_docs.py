@@ -1,0 +1,50 @@
+"""The manual is checked against the product. `make reference` rewrites the generated page."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import click
+
+from chapterhouse.archive.catalog import as_json
+from chapterhouse.cli import main
+from chapterhouse.workspace.settings import settings
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+REFERENCE = REPOSITORY / "docs/reference.md"
+
+
+def commands(command=main, name="chapters", parent=None):
+    context = click.Context(command, parent, name, terminal_width=110, max_content_width=110, help_option_names=[])
+    yield context
+    for below in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from commands(command.get_command(context, below), below, context)
+
+
+def reference():
+    lines = ["# Reference", "", "Generated from the code by `make reference`.", "", "## Settings", ""]
+    lines += ["| Name | Default | Meaning |", "|---|---|---|"]
+    with tempfile.TemporaryDirectory() as home:
+        lines += [f"| `{s.name}` | `{as_json(s.default)}` | {s.description} |" for s in settings(Path(home))]
+    for context in commands():
+        lines += ["", f"## {context.command_path}", "", "```", context.get_help(), "```"]
+    return "\n".join(lines) + "\n"
+
+
+def test_the_reference_is_current():
+    assert REFERENCE.read_text(encoding="utf-8") == reference(), "run `make reference`"
+
+
+def test_every_command_shows_an_example():
+    plain = [context for context in commands() if not isinstance(context.command, click.Group)]
+    assert [context.command_path for context in plain if "Example" not in context.get_help()] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+\.md)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).is_file(), f"{page.name} links to {target}"
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(reference(), encoding="utf-8")
