@@ -57,7 +57,7 @@ def test_a_copy_that_was_cut_short_is_restored(a, origin, shared, left):
     assert a.fork_files() == []
 
 
-def test_a_log_that_was_cut_and_written_on_replaces_the_old_one_whole(a, b, origin, shared, small_blocks):
+def test_a_log_that_was_cut_and_written_on_replaces_the_old_one_whole(small_blocks, a, b, origin, shared):
     size = shared.path.stat().st_size
     shared.turn("dropped by the host")
     a.push()

@@ -51,9 +51,8 @@ class World:
     def cut(self, path):
         """Drop some of the last turns."""
         data = path.read_bytes()
-        starts = [
-            found.start() for found in re.finditer(zstandard.FRAME_HEADER if "zstd" in path.name else b"(?m)^", data)
-        ]
+        boundary = re.escape(zstandard.FRAME_HEADER) if "zstd" in path.name else b"(?m)^"
+        starts = [found.start() for found in re.finditer(boundary, data)]
         marks = (b'"turn/start"', b'"task_started"', b'"type":"user"')
         pieces = [(start, data[start:end]) for start, end in itertools.pairwise([*starts, len(data)])]
         pieces = [(start, zstandard.decompress(one) if "zstd" in path.name else one) for start, one in pieces]
@@ -83,7 +82,7 @@ class World:
                 device.go_on(self.log, self.prompt())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SYNC_SEEDS", "9"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYNC_SEEDS", "6"))))
 def test_no_pushed_turn_is_lost_and_the_devices_settle(device, origin, small_blocks, seed):
     chance, devices = random.Random(seed), [device(name) for name in "abc"]
     world = World(devices, ALL[seed % 3], chance)

@@ -1,0 +1,87 @@
+"""Sessions that the real dsh and Codex made, resumed by them on another device under another path."""
+
+import pytest
+
+from tests.support import codex_rig, dsh_rig
+from tests.support.devices import actions, codes
+
+
+@pytest.fixture
+def b(device, a):
+    other = device("desktop", project="code/the shop")
+    other.map(str(a.project), other.project)
+    return other
+
+
+def test_dsh_resumes_there_and_back(a, b):
+    with dsh_rig.DshModel() as model:
+        here, there = (dsh_rig.Dsh(model, one.home / "dsh") for one in (a, b))
+        model.script = {f"mark {name}": [dsh_rig.bash(f"touch {name}")] for name in ("one", "two", "three")}
+        here.start(a.use().project, "s1", "mark one")
+        a.push()
+        assert codes(b.pull()) == []
+        assert there.listed(b.project) == ["s1"]
+
+        with there.running(b.project) as harness:
+            harness.resume_session("s1")  # only opened, while the first device goes on
+            here.resume(a.use().project, "s1", "and a word")
+            a.push()
+            assert b.pull().waiting == ["s1"]
+        assert not b.push().sessions
+        assert actions(b.pull()) == ["append"]
+
+        there.resume(b.project, "s1", "mark two")
+        assert all(prompt in model.context for prompt in ("mark one", "and a word"))
+        assert actions(b.push()) == actions(a.pull()) == ["append"]
+        here.resume(a.project, "s1", "mark three")
+        assert "mark two" in model.context
+    assert [sorted(path.name for path in one.project.iterdir()) for one in (a, b)] == [["one", "three"], ["two"]]
+    assert a.forks() == b.forks() == []
+
+
+def test_dsh_resumes_an_opened_fork_twice(a, b):
+    with dsh_rig.DshModel() as model:
+        here, there = (dsh_rig.Dsh(model, one.home / "dsh") for one in (a, b))
+        here.start(a.use().project, "s1", "the start")
+        a.push()
+        b.pull()
+        there.resume(b.project, "s1", "on the desktop")
+        b.push()
+        here.resume(a.use().project, "s1", "on the laptop")
+        a.sync()
+        opened = a.open_fork("s1")
+        assert here.listed(a.project) == sorted(["s1", opened.session])
+        here.resume(a.project, opened.session)
+        assert not a.push().sessions
+        for prompt in ("go on", "and on"):
+            here.resume(a.project, opened.session, prompt)
+        assert all(part in model.context for part in ("on the desktop", "from a fork", "go on"))
+        assert "on the laptop" not in model.context
+        assert actions(a.push()) == ["new"]
+
+
+def test_codex_resumes_there_and_back_with_its_forks(a, b):
+    with codex_rig.CodexModel() as model:
+        here, there = (codex_rig.Codex(model, one.home / "codex") for one in (a, b))
+        model.script = {f"mark {name}": [codex_rig.shell(f"touch {name}")] for name in ("one", "two", "three")}
+        thread = here.start(a.use().project, "mark one").thread
+        fork = here.fork(a.project, thread, "a side road").thread
+        a.push()
+        assert codes(b.pull()) == []
+        there.resume(b.resume(thread).folder, thread, "mark two")
+        assert "mark one" in model.context
+        there.resume(b.project, fork, "further")
+        assert all(prompt in model.context for prompt in ("mark one", "a side road"))
+        assert actions(b.push()) == actions(a.pull()) == ["append"] * 2
+        here.resume(a.project, thread, "mark three")
+        assert "mark two" in model.context
+        assert [sorted(path.name for path in one.project.iterdir()) for one in (a, b)] == [["one", "three"], ["two"]]
+
+        there.resume(b.use().project, thread, "another way")
+        b.push()
+        a.sync()
+        opened = a.open_fork(thread)
+        for prompt in ("go on", "and on"):
+            assert here.resume(a.project, opened.session, prompt).thread == opened.session
+        assert all(part in model.context for part in ("another way", "from a fork", "go on"))
+        assert "mark three" not in model.context
