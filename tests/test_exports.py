@@ -3,7 +3,7 @@
 import chapterhouse
 
 NAMES = """
-    ArchiveReport Artifact ChapterInfo ChapterhouseError Contents Hit Problem Removal SearchResult SessionInfo Status
+    ArchiveReport Artifact ChapterInfo ChapterhouseError Contents Handover Hit Problem Removal SearchResult SessionInfo Status
     Sync SyncReport SyncStatus VerifyReport Workspace
 """.split()
 

@@ -1,7 +1,8 @@
 """Chapterhouse: the lossless, portable memory of AI coding agents. Start with `Workspace`."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # importing `typing` would take a turn-end hook as long as the interpreter's own start
 
 if TYPE_CHECKING:
     from chapterhouse.archive.archiver import ArchiveReport as ArchiveReport
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from chapterhouse.sync.reports import SyncReport as SyncReport
     from chapterhouse.sync.reports import SyncStatus as SyncStatus
     from chapterhouse.workspace.api import Workspace as Workspace
+    from chapterhouse.workspace.handover import Handover as Handover
     from chapterhouse.workspace.health import Status as Status
     from chapterhouse.workspace.health import VerifyReport as VerifyReport
     from chapterhouse.workspace.removal import Removal as Removal
@@ -28,6 +30,7 @@ _MODULES = {
     "ChapterInfo": "archive.listing",
     "ChapterhouseError": "base.errors",
     "Contents": "archive.contents",
+    "Handover": "workspace.handover",
     "Hit": "search.ranking",
     "Problem": "base.errors",
     "Removal": "workspace.removal",

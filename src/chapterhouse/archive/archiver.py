@@ -17,20 +17,25 @@ from chapterhouse.archive.cutter import Cutter, Turn
 from chapterhouse.archive.render import Entry, Renderer
 from chapterhouse.archive.titles import slug_of
 from chapterhouse.archive.tombstones import Tombstones
+from chapterhouse.archive.work import Work
 from chapterhouse.base import config
 from chapterhouse.base.errors import Problem
 from chapterhouse.base.text import count, one_line
+from chapterhouse.hosts.common import handed_over
 from chapterhouse.hosts.model import Cursor, Log, Message, Notes
 
 Seal = Literal["closed", "settled", "all"]
-"""What to seal: the chapters that topic or size has closed, all but a running step, or that too."""
+"""What to seal: the chapters that topic or size has closed, all but a running step, or that too.
+
+An idle log is always sealed whole.
+"""
 
 
 class ArchiveSettings(config.Section, frozen=True):
     section: ClassVar[str] = "archive"
     chapter_tokens: Annotated[int, msgspec.Meta(ge=100, description="The size at which a chapter closes.")] = 8000
     idle_minutes: Annotated[
-        int, msgspec.Meta(ge=0, description="A log that was quiet for this long has no running step.")
+        int, msgspec.Meta(ge=0, description="A log that was quiet for this long is sealed to its end.")
     ] = 30
 
 
@@ -96,8 +101,11 @@ class _Run:
         saved = progress.load(catalog, log.path)
         self._name = saved.log if saved and saved.log.partition(".")[0] == log.name else log.name
         self._notes = Notes(log.path, saved.resume_at(log.path, status) if saved else Cursor())
+        self._work = saved.work if saved and self._notes.end.offset else Work()
         self._session = catalog.add_session(log.host, log.session, log.parent, log.relation)
-        self._renderer = Renderer(log.cwd, archiver.tombstones, archiver.batch.stage_artifact, self._notes)
+        self._renderer = Renderer(
+            log.cwd, archiver.tombstones, catalog.store, archiver.batch.stage_artifact, self._notes
+        )
         self._cutter = Cutter(archiver.settings.chapter_tokens)
         self._open_keys: set[int] = set()
         self._repeated: dict[int, None] = {}
@@ -109,6 +117,8 @@ class _Run:
         report, batch = self._archiver.report, self._archiver.batch
         chapters_before = report.chapters
         for message in self._messages():
+            if message.key not in self._archiver.forgotten_messages:
+                self._work.note(message)
             if entry := self._fresh(message):
                 if entry.seq >= self._next_range:
                     self._seal(self._cutter.flush(), up_to_next_range=True)
@@ -120,7 +130,7 @@ class _Run:
                     on_bytes(self._notes.end.offset)
         is_idle = time.time() - self._status.st_mtime >= 60 * self._archiver.settings.idle_minutes
         is_running = self._renderer.is_running and seal != "all" and not is_idle
-        if seal != "closed":
+        if seal != "closed" or is_idle:
             self._seal(self._cutter.flush(keep_last_step=is_running), up_to_next_range=not is_running)
             if is_running:
                 report.waiting.append(self._log.session)
@@ -148,6 +158,8 @@ class _Run:
             self._repeated[chapter] = None
         elif message.key not in self._open_keys and message.key not in self._archiver.forgotten_messages:
             self._open_keys.add(message.key)
+            if (origin := handed_over(message.blocks[0])) and origin[0] != self._log.session:
+                self._session = self._catalog.add_session(self._log.host, self._log.session, *origin)
             return self._renderer.render(message)
         return None
 
@@ -193,7 +205,8 @@ class _Run:
         ledger, session, status, path = self._catalog.ledger, self._session.id, self._status, self._log.path
         cursor = waiting.restart if (waiting := self._cutter.first_open) else self._notes.end
         identity = (status.st_size, status.st_mtime_ns, status.st_ino)
-        reached = progress.Progress(*identity, cursor, progress.fingerprint(path, cursor), self._name, done)
+        work = self._work.cleaned(self._renderer.clean)
+        reached = progress.Progress(*identity, cursor, progress.fingerprint(path, cursor), self._name, done, work)
         progress.save(self._catalog, path, session, reached)
         if self._repeated:
             others = "SELECT ?1, id FROM chapters WHERE session != ?1 AND id IN (SELECT value FROM json_each(?2))"

@@ -44,39 +44,52 @@ def chapters_of(catalog: Catalog, session: Session) -> list[int]:
     return list(found)
 
 
-def table_of_contents(catalog: Catalog, session: Session, budget: int) -> Contents:
+def lines_of(catalog: Catalog, session: Session) -> list[tuple[str, str]]:
+    """The path and the contents line of each chapter of a session's history, oldest first."""
     rows = catalog.ledger.rows(
         "SELECT path, line FROM chapters c JOIN documents USING (id) JOIN sessions s ON s.id = c.session"
         " WHERE c.id IN (SELECT value FROM json_each(?)) ORDER BY s.folder = ?, s.folder, number, path",
         *(as_json(chapters_of(catalog, session)), session.folder),
     )
-    complete = f"{FOLDER}/{session.folder}/{FILE_NAME}"
-    text, folded = pack([row["line"] for row in rows], complete, budget)
-    if folded and not catalog.store.file(f"{session.folder}/{FILE_NAME}").exists():
-        write_file(catalog, session.folder, always=True)
-    listed = [f"{FOLDER}/{row['path']}" for row in rows[folded:]]
-    return Contents(session.name, text, listed, folded, complete if folded else None)
+    return [(f"{FOLDER}/{path}", line) for path, line in rows]
 
 
-def pack(lines: Sequence[str], complete: str, budget: int) -> tuple[str, int]:
-    """The newest lines that fit into `budget` tokens, and how many were folded into a pointer to `complete`."""
-
-    def page(folded: int) -> str:
-        pointer = [f"- {count(folded, 'earlier chapter')}: listed in {complete}"] if folded else []
-        return "\n".join([_INTRODUCTION, *pointer, *lines[folded:]])
-
-    room = 4 * budget - len(page(len(lines)).encode())
-    folded = len(lines)
-    while folded and (room := room - len(lines[folded - 1].encode()) - 1) >= 0:
-        folded -= 1
-    if 0 < folded < 4 and tokens(len(page(0).encode())) <= budget:
-        folded = 0  # without the pointer, the rest fits
-    text = page(folded)
-    if tokens(len(text.encode())) > budget:
-        text = text.removeprefix(_INTRODUCTION + "\n")
+def table_of_contents(catalog: Catalog, session: Session, budget: int) -> Contents:
+    chapters = lines_of(catalog, session)
+    lines, complete = [line for _, line in chapters], complete_file(session)
+    older = folded(lines, complete, 4 * budget - len(_INTRODUCTION) - 1)
+    text = listed(lines, complete, older)
     if (needed := tokens(len(text.encode()))) > budget:
         raise UsageError(f"No table of contents fits into {count(budget, 'token')}.", f"Allow at least {needed}.")
-    return text, folded
+    if len(text.encode()) + len(_INTRODUCTION) < 4 * budget:
+        text = f"{_INTRODUCTION}\n{text}"
+    if older:
+        ensure_file(catalog, session)
+    return Contents(session.name, text, [path for path, _ in chapters[older:]], older, complete if older else None)
+
+
+def folded(lines: Sequence[str], complete: str, room: int) -> int:
+    """How many of the oldest lines must give way to a pointer, for `listed` to fit into `room` bytes."""
+    left = room - len(listed(lines, complete, len(lines)).encode())
+    older = len(lines)
+    while older and (left := left - len(lines[older - 1].encode()) - 1) >= 0:
+        older -= 1
+    fits_without_pointer = older < 4 and len(listed(lines, complete, 0).encode()) <= room
+    return 0 if fits_without_pointer else older
+
+
+def listed(lines: Sequence[str], complete: str, older: int) -> str:
+    pointer = [f"- {count(older, 'earlier chapter')}: listed in {complete}"] if older else []
+    return "\n".join([*pointer, *lines[older:]])
+
+
+def complete_file(session: Session) -> str:
+    return f"{FOLDER}/{session.folder}/{FILE_NAME}"
+
+
+def ensure_file(catalog: Catalog, session: Session) -> None:
+    if not catalog.store.file(f"{session.folder}/{FILE_NAME}").exists():
+        write_file(catalog, session.folder, always=True)
 
 
 def write_file(catalog: Catalog, folder: str, *, always: bool = False) -> None:

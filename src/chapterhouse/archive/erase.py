@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from chapterhouse.archive import chapter as chapter_format
+from chapterhouse.archive import progress
 from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.chapter import Chapter, Collection
 from chapterhouse.archive.compose import heading
@@ -62,6 +63,7 @@ def sweep(catalog: Catalog, stones: Tombstones, paths: Sequence[str] | None = No
 
 
 def _sweep_the_rest(catalog: Catalog, stones: Tombstones, secrets: Sequence[str]) -> None:
+    progress.scrub(catalog, stones.scrub)
     for session, title in catalog.ledger.rows("SELECT id, title FROM sessions WHERE workspace = ?", catalog.id):
         if (clean := _scrubbed(stones.scrub(title), secrets)) != title:
             catalog.ledger.run("UPDATE sessions SET title = ? WHERE id = ?", clean, session)

@@ -1,12 +1,14 @@
 """How far a log is archived, and whether that still holds for the file as it is now."""
 
 import os
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 
 from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.work import Work
 from chapterhouse.hosts.model import Cursor
 
 _SAMPLE_BYTES = 4096
@@ -22,6 +24,7 @@ class Progress(msgspec.Struct, frozen=True):
     """The name under which this file's ranges are counted."""
     done: bool
     """Every whole record of the file, at this size, is sealed."""
+    work: Work
 
     def is_current(self, status: os.stat_result) -> bool:
         return (self.size, self.modified, self.inode) == (status.st_size, status.st_mtime_ns, status.st_ino)
@@ -48,6 +51,16 @@ def fingerprint(path: Path, cursor: Cursor) -> str:
 def load(catalog: Catalog, path: Path) -> Progress | None:
     saved = catalog.ledger.value("SELECT progress FROM logs WHERE workspace = ? AND path = ?", catalog.id, str(path))
     return msgspec.json.decode(saved, type=Progress) if saved else None
+
+
+def scrub(catalog: Catalog, clean: Callable[[str], str]) -> None:
+    """Clean the request and the plan that are kept with each cursor."""
+    for path, session, text in catalog.ledger.rows(
+        "SELECT path, session, progress FROM logs WHERE workspace = ?", catalog.id
+    ):
+        saved = msgspec.json.decode(text, type=Progress)
+        if (work := saved.work.cleaned(clean)) != saved.work:
+            save(catalog, Path(path), session, msgspec.structs.replace(saved, work=work))
 
 
 def save(catalog: Catalog, path: Path, session: int, progress: Progress) -> None:

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import msgspec
 
+from chapterhouse.archive.chapter import ARTIFACT_PATH
 from chapterhouse.archive.markdown import fenced, inline, prose
 from chapterhouse.archive.signature import files_and_commands
-from chapterhouse.archive.store import FOLDER
+from chapterhouse.archive.store import FOLDER, Store
 from chapterhouse.archive.tombstones import Tombstones
 from chapterhouse.base.redact import may_hold_credentials, redact
 from chapterhouse.base.text import ELLIPSIS, byte_size, count, one_line, printable
 from chapterhouse.hosts import records
-from chapterhouse.hosts.common import OWN_CONTEXT
+from chapterhouse.hosts.common import OWN_CONTEXT, OWN_CONTEXT_END
 from chapterhouse.hosts.model import Block, Cursor, Message, Notes
 
 # A text of more bytes than this becomes an artifact.
@@ -29,7 +30,10 @@ _SUFFIXES = {
     "image/webp": "webp",
     "application/pdf": "pdf",
 }
-_OWN_CONTEXT = re.compile(rf"{OWN_CONTEXT}.*</{OWN_CONTEXT[1:]}", re.DOTALL)
+_OWN_CONTEXT = re.compile(rf"{OWN_CONTEXT}.*{OWN_CONTEXT_END}", re.DOTALL)
+OFFLOADED = "Chapterhouse kept the full text: "
+"""Precedes the citation in a result that was swapped for an artifact before the host logged it."""
+_OFFLOADED = re.compile(f"{OFFLOADED}`{FOLDER}/({ARTIFACT_PATH.pattern})`")
 
 SaveArtifact = Callable[[bytes, str], str]
 """Takes content and a suffix, and returns the artifact's path in the store."""
@@ -56,7 +60,8 @@ class Entry(msgspec.Struct, gc=False):
 class Renderer:
     """Renders the messages of one log in order, pairing each result with its call."""
 
-    def __init__(self, cwd: str, tombstones: Tombstones, save: SaveArtifact, notes: Notes) -> None:
+    def __init__(self, cwd: str, tombstones: Tombstones, store: Store, save: SaveArtifact, notes: Notes) -> None:
+        self._store = store
         self._cwd = cwd
         self._tombstones = tombstones
         self._save = save
@@ -106,7 +111,7 @@ class Renderer:
     def _cleaned(self, blocks: Sequence[Block]) -> list[Block]:
         texts, kept = [], []
         for block in blocks:
-            if OWN_CONTEXT in block.text and block.kind != "result" and (rest := _without_own(block)) is not None:
+            if OWN_CONTEXT in block.text and block.kind != "result" and (rest := without_own(block)) is not None:
                 if not rest and block.kind != "compaction":
                     continue
                 block.text = rest
@@ -157,6 +162,8 @@ class Renderer:
             raw = self._quoted(block.text, INJECTED_BYTES, entry)
             return f"{self._fields(block.arguments, entry)}\n\nAs logged:\n\n{raw}"
         body = self._quoted(block.text, TOOL_BYTES, entry) if block.text else "No output."
+        if (offloaded := _OFFLOADED.match(block.text)) and (self._store.keep / offloaded[1]).exists():
+            entry.artifacts.append(offloaded[1])
         if block.spill and (whole := self._spilled(block.spill)) is not None:
             body += f"\n\nThe host logged only that part. Whole output: {self._cite(whole, entry)}"
         return body
@@ -220,7 +227,7 @@ def _label(text: str, limit: int = 60) -> str:
     return text if len(text) <= limit and text.isalnum() else inline(one_line(text, limit))
 
 
-def _without_own(block: Block) -> str | None:
+def without_own(block: Block) -> str | None:
     """A block's text without our table of contents, or None if someone only talks about that."""
     if block.kind in ("compaction", "injected"):
         return "" if _OWN_CONTEXT.search(block.text) else None

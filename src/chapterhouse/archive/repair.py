@@ -85,7 +85,9 @@ def _render_again(
                 found[document].setdefault(message.key, message)
                 if len(found[document]) == len(keys[document]):
                     del keys[document]
-                    turns = _turns(Renderer(log.cwd, stones, save, notes), list(found.pop(document).values()))
+                    turns = _turns(
+                        Renderer(log.cwd, stones, catalog.store, save, notes), list(found.pop(document).values())
+                    )
                     if wanted[document] in lost:
                         data = chapter.dump(compose(_place(catalog, session, document), turns))[1]
                         _replace(catalog.store, wanted[document], data)

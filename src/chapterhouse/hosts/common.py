@@ -1,6 +1,7 @@
 """Pieces that more than one host's format needs."""
 
 import os
+import re
 from binascii import a2b_base64
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -14,6 +15,19 @@ from chapterhouse.hosts.records import ANY, decode
 
 OWN_CONTEXT = "<chapterhouse-context>"
 """Opens whatever Chapterhouse puts into a model's context, which is never archived as conversation."""
+OWN_CONTEXT_END = "</chapterhouse-context>"
+_HANDOVER = re.compile(rf'{OWN_CONTEXT}\nThis session is a (continuation|fork) of the session "([^\n]+)"\.\n')
+
+
+def handover_line(relation: str, parent: str) -> str:
+    """Opens the context that a fresh session starts with. A host's log then names the parent, whatever the host."""
+    return f'This session is a {relation} of the session "{parent}".'
+
+
+def handed_over(block: Block) -> tuple[str, str] | None:
+    """The parent and the relation, if this is such a context."""
+    named = _HANDOVER.match(block.text) if block.kind in ("prompt", "injected") else None
+    return (named[2], named[1]) if named else None
 
 
 def host_home(variable: str, default: str) -> Path:

@@ -28,7 +28,7 @@ _BOOKKEEPING = frozenset(
     "working-directory todo plan goal hook sync text-chunks reasoning-chunks tool-call-chunks".split()
 )
 # The shell's file comes first: the other one holds text that was already cut.
-_SPILL_MARKERS = (
+SPILL_MARKERS = (
     re.compile(r"\[output truncated; full output: ([^\n\]]+)\]"),
     re.compile(r"Full formatted result stored at: ([^\n]+?)\. Use read"),
 )
@@ -151,7 +151,7 @@ class _Parser(Parser):
         parts = self._content(content or "", "result")
         text = "\n".join([part.text for part in parts if part.kind == "result"])
         result = Block("result", text, call=text_of(call), failed=bool(failed))
-        for marker in _SPILL_MARKERS:
+        for marker in SPILL_MARKERS:
             if result.spill is None and (named := marker.findall(text)):
                 from tempfile import gettempdir
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from chapterhouse.archive.contents import Contents
     from chapterhouse.archive.listing import ChapterInfo, SessionInfo
     from chapterhouse.search.ranking import SearchResult
+    from chapterhouse.workspace.handover import Handover
     from chapterhouse.workspace.health import Status, VerifyReport
     from chapterhouse.workspace.removal import Removal
 
@@ -119,6 +120,20 @@ class Workspace:
 
         with Ledger(self.home) as ledger:
             return find(related(ledger, self.root, everything=True), os.fspath(reference))
+
+    def continue_session(self, session: str, *, to: str | None = None, note: str = "") -> Handover:
+        """A fresh session, in the host `to` or the same one, with this one's contents, open request and plan."""
+        from chapterhouse.workspace.handover import hand_over
+
+        with self._catalog() as catalog:
+            return hand_over(catalog, session, "continuation", to, note)
+
+    def fork_session(self, session: str, *, to: str | None = None, note: str = "") -> Handover:
+        """A fresh session, in the host `to` or the same one, with only this one's contents."""
+        from chapterhouse.workspace.handover import hand_over
+
+        with self._catalog() as catalog:
+            return hand_over(catalog, session, "fork", to, note)
 
     def status(self) -> Status:
         from chapterhouse.workspace.health import status

@@ -1,6 +1,7 @@
 """Runs that write to an archive and keep its index in step."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from chapterhouse.archive import discover
@@ -41,16 +42,25 @@ def archive(
 
 
 def archive_into(
-    catalog: Catalog, logs: Sequence[Log], report: ArchiveReport, seal: Seal = "settled", meter: "_Meter | None" = None
+    catalog: Catalog,
+    logs: Sequence[Log],
+    report: ArchiveReport,
+    seal: Seal = "settled",
+    meter: "_Meter | None" = None,
+    *,
+    thorough: bool = True,
+    index: bool = True,
 ) -> None:
+    """Unless `thorough`, the store is not searched for files that have come or gone."""
     if not logs and not catalog.store.exists():
         return
     meter = meter or _Meter([], None)
     report.logs += len(logs)
-    with writing(catalog, thorough=True) as stones:
+    with writing(catalog, thorough=thorough) as stones:
         pending = discover.pending(catalog, logs)
         meter.finish(set(logs).difference(pending))
-        with following(catalog, sum(pending.values())) as on_commit, Batch(catalog, on_commit) as batch:
+        indexing = following(catalog, sum(pending.values())) if index else nullcontext(lambda: None)
+        with indexing as on_commit, Batch(catalog, on_commit) as batch:
             archiver = Archiver(catalog, stones, batch, report)
             for log in pending:
                 archiver.archive(log, seal, meter.show)

@@ -10,9 +10,11 @@ from chapterhouse.archive.archiver import ArchiveSettings
 from chapterhouse.base import config
 from chapterhouse.base.errors import UsageError
 from chapterhouse.sync.settings import SyncSettings
+from chapterhouse.workspace.live import AgentSettings
 
 SECTIONS: list[type[config.Section]] = [
     ArchiveSettings,
+    AgentSettings,
     SyncSettings,
 ]
 

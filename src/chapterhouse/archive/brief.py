@@ -1,0 +1,89 @@
+"""What a model gets in place of its history: the table of contents, the open request and the plan."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chapterhouse.archive import contents, work
+from chapterhouse.archive.catalog import Catalog, Session
+from chapterhouse.archive.store import FOLDER
+from chapterhouse.base.text import count
+from chapterhouse.hosts.common import OWN_CONTEXT, OWN_CONTEXT_END
+
+HOOK_BYTES = 9_500
+"""Claude Code and Codex cut an injected text of more than 10,000 characters to a preview."""
+_ADVICE = (
+    "Earlier turns are no longer in this context. These chapters have them word for word, oldest first. Before you "
+    "rely on, ask about or redo earlier work, read the chapter that has it, or call chapters_search."
+)
+
+
+class Part(NamedTuple):
+    heading: str
+    text: str
+    source: str
+    """The file that has all of the text."""
+
+
+def brief(
+    catalog: Catalog, session: Session, limit: int, contents_tokens: int, *, opening: str = "", with_work: bool = True
+) -> str:
+    """At most `limit` bytes, of which the chapters' lines take at most `contents_tokens`. `opening` leads it."""
+    lines = [line for _, line in contents.lines_of(catalog, session)]
+    complete = contents.complete_file(session)
+    parts = []
+    if with_work:
+        doing = work.of_session(catalog, session)
+
+        def source(key: int) -> str:
+            path = catalog.ledger.value("SELECT path FROM documents WHERE id = ?", catalog.chapter_with(key))
+            return f"{FOLDER}/{path}" if path else complete
+
+        for number, (key, text) in enumerate(doing.prompts):
+            heading = "The user then added" if number else "The user's latest request, word for word"
+            parts.append(Part(heading, text, source(key)))
+        if plan := str(doing.plan):
+            parts.append(Part("The current plan", plan, source(doing.plan_key)))
+    text = pack(opening, lines, complete, parts, limit, contents_tokens)
+    if complete in text:
+        contents.ensure_file(catalog, session)
+    return text
+
+
+def pack(opening: str, lines: Sequence[str], complete: str, parts: Sequence[Part], limit: int, tokens: int) -> str:
+    """Room goes to the pointer to `complete`, then to the parts, then to the advice and the newest lines.
+
+    Only if `limit` has no room for that pointer is the result longer.
+    """
+    pointer = contents.listed(lines, complete, len(lines))
+    room = limit - _size(wrapped(opening, pointer))
+    notice = "The open request and plan do not fit here: read the last chapters."
+    if sum(_size(_cut(part, 0)) + 2 for part in parts) > room:
+        shown = [notice] if _size(notice) + 2 <= room else []
+    else:
+        shown = [_cut(part, 0) for part in parts]
+        for at in sorted(range(len(parts)), key=lambda at: _size(parts[at].text)):
+            shown[at] = _cut(parts[at], room - sum(_size(text) + 2 for text in shown) + _size(shown[at]))
+    room -= sum(_size(text) + 2 for text in shown)
+    advice = _ADVICE if _size(_ADVICE) + 2 <= room else ""
+    room = min(room - _size(advice) - 2 + _size(pointer), 4 * tokens)
+    return wrapped(opening, advice, contents.listed(lines, complete, contents.folded(lines, complete, room)), *shown)
+
+
+def wrapped(*paragraphs: str) -> str:
+    return "\n".join([OWN_CONTEXT, "\n\n".join(filter(None, paragraphs)), OWN_CONTEXT_END])
+
+
+def _cut(part: Part, room: int) -> str:
+    """The part in `room` bytes, or in as few as can say where the rest is."""
+
+    def start(size: int) -> str:
+        kept = part.text.encode()[: max(0, size)].decode(errors="ignore")
+        left = count(len(part.text) - len(kept), "more character")
+        return f"## {part.heading}\n{kept}\n[{left}: read {part.source}]"
+
+    whole = f"## {part.heading}\n{part.text}"
+    return whole if _size(whole) <= max(room, _size(start(0))) else start(room - _size(start(0)) - 1)
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

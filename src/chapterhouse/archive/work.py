@@ -1,0 +1,67 @@
+"""What a session is working on: the open request and the plan, which a compaction must not hide."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from chapterhouse.archive.catalog import Catalog, Session
+from chapterhouse.archive.render import without_own
+from chapterhouse.archive.signature import terms
+from chapterhouse.hosts.model import Message
+from chapterhouse.hosts.plans import PLANNING_TOOLS, Plan
+
+_MOST_PROMPTS = 5
+# More than any host takes, so whoever packs a longer prompt says that it is cut.
+_LONGEST_PROMPT = 400_000
+
+
+class Work(msgspec.Struct):
+    """The request is the last prompt that says something, with the "go on"s and the interjections after it."""
+
+    prompts: list[tuple[int, str]] = []
+    """Each one's message key and text."""
+    plan: Plan = Plan()
+    plan_key: int = 0
+    inherits: bool = True
+    """No prompt has replaced what the parent session was working on."""
+    answered: bool = True
+    seq: int = -1
+    time: str = ""
+
+    def note(self, message: Message) -> None:
+        """Take in the log's next message. One that was seen before changes nothing."""
+        if message.seq <= self.seq or message.aside or not message.blocks:
+            return
+        self.seq, self.time = message.seq, message.time
+        typed = []
+        for block in message.blocks:
+            if block.kind == "prompt":
+                typed.append(block.text if (rest := without_own(block)) is None else rest)
+            elif block.kind in ("reply", "call"):
+                self.answered = block.kind == "reply"
+                if block.name in PLANNING_TOOLS:
+                    self.plan, self.plan_key = self.plan.after(block), message.key
+        if text := "\n\n".join(filter(None, typed)):
+            if self.answered and len(terms(text)) >= 2:
+                self.prompts, self.inherits = [], False
+            self.prompts.append((message.key, text))
+            del self.prompts[1 : -_MOST_PROMPTS + 1]
+            self.answered = False
+
+    def cleaned(self, clean: Callable[[str], str]) -> "Work":
+        prompts = [(key, clean(text)[:_LONGEST_PROMPT]) for key, text in self.prompts]
+        plan = Plan(clean(self.plan.text), tuple((clean(status), clean(text)) for status, text in self.plan.tasks))
+        return msgspec.structs.replace(self, prompts=prompts, plan=plan)
+
+
+def of_session(catalog: Catalog, session: Session, depth: int = 0) -> Work:
+    """As of the last archive run. A continuation works on its parent's request until it gets one of its own."""
+    saved = catalog.ledger.column("SELECT json_extract(progress, '$.work') FROM logs WHERE session = ?", session.id)
+    work = max((msgspec.json.decode(text, type=Work) for text in saved), key=lambda one: one.time, default=Work())
+    parent = catalog.parent_of(session.host, session.parent) if session.relation == "continuation" else None
+    if parent and work.inherits and depth < 50:
+        before = of_session(catalog, parent, depth + 1)
+        work.prompts[:0] = before.prompts
+        if not work.plan_key:
+            work.plan, work.plan_key = before.plan, before.plan_key
+    return work

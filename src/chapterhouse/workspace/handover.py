@@ -1,0 +1,54 @@
+"""A fresh session whose only history is another session's table of contents."""
+
+from typing import Literal
+
+import msgspec
+
+from chapterhouse import hosts
+from chapterhouse.archive import discover
+from chapterhouse.archive.archiver import ArchiveReport
+from chapterhouse.archive.brief import HOOK_BYTES, brief
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.base import config
+from chapterhouse.base.errors import UsageError
+from chapterhouse.hosts import fresh
+from chapterhouse.hosts.common import handover_line
+from chapterhouse.workspace.archiving import archive_into
+from chapterhouse.workspace.live import AgentSettings
+
+MAX_NOTE_CHARACTERS = 20_000
+
+
+class Handover(msgspec.Struct, frozen=True):
+    host: str
+    session: str | None
+    """The new session's id, if it was written. Else the host gives it one when `command` runs."""
+    parent: str
+    folder: str
+    command: list[str]
+    text: str
+    """All that the new session starts with."""
+
+
+def hand_over(
+    catalog: Catalog, wanted: str, relation: Literal["continuation", "fork"], to: str | None, note: str
+) -> Handover:
+    if to is not None and to.lower() not in hosts.HOSTS:
+        raise UsageError(f"{to!r} is not a host.", f"The hosts are {', '.join(hosts.HOSTS)}.")
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise UsageError(f"The note has more than the limit of {MAX_NOTE_CHARACTERS:,} characters.")
+    store = catalog.store
+    logs = discover.by_workspace(catalog.ledger, discover.in_hosts([])).get(store.workspace, [])
+    logs = [log for log in logs if log.session.lower().startswith(wanted.lower().removeprefix(f"{log.host}:"))]
+    archive_into(catalog, logs, ArchiveReport(), "all" if len({log.session for log in logs}) == 1 else "closed")
+    parent = catalog.find_session(wanted)
+    host = (to or parent.host).lower()
+    if host not in hosts.HOSTS:
+        raise UsageError(f"Another tool archived {parent.name}.", "Name a host with --to.")
+    tokens = config.load(store.home, AgentSettings).contents_tokens
+    opening = handover_line(relation, parent.name)
+    context = brief(catalog, parent, 2 * HOOK_BYTES, tokens, opening=opening, with_work=relation == "continuation")
+    texts = [context, note.encode(errors="backslashreplace").decode()] if note else [context]
+    own_log = next((log.path for log in logs if (log.host, log.session) == (host, parent.name)), None)
+    session, command = fresh.start(host, store.home, str(store.workspace), parent.name, own_log, texts)
+    return Handover(host, session, parent.name, str(store.workspace), command, "\n\n".join(texts))

@@ -1,0 +1,76 @@
+"""Archiving beside a running agent, where one more turn must cost that turn and no more."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, ClassVar, NamedTuple
+
+from msgspec import Meta
+
+from chapterhouse.archive import discover
+from chapterhouse.archive.archiver import ArchiveReport, Seal
+from chapterhouse.archive.brief import brief
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.schema import PART
+from chapterhouse.base import config
+from chapterhouse.base.errors import LogError, NotFoundError, Problem
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.hosts.model import Log
+from chapterhouse.workspace.archiving import archive_into
+
+
+class AgentSettings(config.Section, frozen=True):
+    section: ClassVar[str] = "agent"
+    contents_tokens: Annotated[
+        int, Meta(ge=50, description="How much of the context the table of contents may take after a compaction.")
+    ] = 2000
+    greeting: Annotated[bool, Meta(description="Start a fresh session with a few lines on the latest chapters.")] = True
+    offload_characters: Annotated[
+        int, Meta(ge=0, description="dsh: swap a longer tool result for an artifact reference. 0 is never.")
+    ] = 0
+
+
+class Archived(NamedTuple):
+    catalog: Catalog
+    log: Log
+    problems: list[Problem]
+
+    def brief(self, limit: int, cwd: str) -> str:
+        """What stands in for the session's history. `cwd` is where the agent's read tool starts from."""
+        session = self.catalog.session(self.log.host, self.log.session)
+        if session is None:
+            raise NotFoundError(f"The session {self.log.session} was forgotten, so it has no chapters.")
+        store = self.catalog.store
+        tokens = config.load(store.home, AgentSettings).contents_tokens
+        return brief(self.catalog, session, limit, min(tokens, limit // 8), opening=way_up(store.workspace, cwd))
+
+
+def way_up(root: Path, cwd: str) -> str:
+    """Says where paths start, to an agent that works in another folder than the workspace's top."""
+    here = Path(cwd or root).resolve()
+    way = os.path.relpath(root, here) if here.is_relative_to(root) else root
+    return "" if here == root else f"Chapter paths are relative to {Path(way).as_posix()}/"
+
+
+@contextmanager
+def archived(home: Path, path: Path, seal: Seal, *, index: bool = True) -> Iterator[Archived]:
+    """Archive one log into its own workspace. Without `index`, the next search indexes it."""
+    report = ArchiveReport()
+    with Ledger(home, PART) as ledger:
+        grouped = discover.by_workspace(ledger, discover.named([path], report.problems))
+        if not grouped:
+            raise LogError(f"{report.problems[0]}" if report.problems else f"{path} has no conversation yet.")
+        root, logs = next(iter(grouped.items()))
+        catalog = Catalog(ledger, root)
+        archive_into(catalog, logs, report, seal, thorough=False, index=index)
+        yield Archived(catalog, logs[0], report.problems)
+
+
+def catch_up(home: Path, root: Path) -> list[Problem]:
+    """Archive what no hook saw in a workspace, and leave open the chapters of sessions that are still active."""
+    report = ArchiveReport()
+    with Ledger(home, PART) as ledger:
+        logs = discover.by_workspace(ledger, discover.in_hosts([])).get(root, [])
+        archive_into(Catalog(ledger, root), logs, report, "closed")
+    return report.problems
