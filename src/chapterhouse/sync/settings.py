@@ -1,6 +1,6 @@
 """The `[sync]` settings, and the link that `chapters sync link` records."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
@@ -31,6 +31,10 @@ class SyncSettings(config.Section, frozen=True):
     plaintext_fallback: Annotated[
         bool, Meta(description="Let a link made with --encrypt sync unencrypted, with warnings, if it cannot encrypt.")
     ] = False
+    confirm_via: Annotated[
+        Literal["auto", "user_questions", "approval"],
+        Meta(description="How dsh asks before a pull or push: user_questions, approval, or auto for both in turn."),
+    ] = "auto"
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400, description="How long one git command may take.")] = 600
 
 

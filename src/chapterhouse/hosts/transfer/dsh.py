@@ -188,10 +188,7 @@ class DshStore(Store):
 
         fields, head = log.read_header(source, name)
         last = next(log.batches_backwards(source, name, head, source.seek(0, os.SEEK_END)), None)
-        origin = {"kind": "plugin:chapters"} if log.generation(name) >= 4 else {"kind": "plugin", "plugin": "chapters"}
-        message = {"id": str(uuid4()), "role": "user", "content": [{"type": "text", "text": notice}], "source": origin}
-        # Through the inbox: a bare message ahead of the first system prompt makes the second resume fail.
-        event = log.next_event(last, "agent/inbox/spliced", {"target": "next-step", "start": 0, "inserted": [message]})
+        event = log.notice_event(last, name, [notice])
         if not head or not event:
             raise LogError("That fork is not a dsh log that can be continued.")
         identity = Identity(f"session-{uuid4()}", cwd, log.project_key(cwd))

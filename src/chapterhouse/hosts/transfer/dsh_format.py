@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import msgspec
@@ -12,7 +12,9 @@ from chapterhouse.hosts.transfer.tails import Piece, Role, frames_backwards, lin
 
 MAX_HEADER_BYTES = 2**16
 _TYPE = re.compile(rb'^\{\s*"type":\s*"([^"]+)"', re.MULTILINE)
-_ON_OPENING = {b"session/end-seed", b"working-directory/change"}
+# Events that hold no conversation: what opening a session adds, a slash command's trace, and our own sync records.
+_ON_OPENING = {b"session/end-seed", b"working-directory/change", b"command/run", b"command/done"}
+_ON_OPENING |= {b"%ssync/%s" % (space, kind) for space in (b"", b"plugin:") for kind in (b"push", b"pull", b"conflict")}
 # What dsh adds on opening a session whose last turn was interrupted.
 _REPAIR = {b"tool/result", b"step/end", b"turn/end"}
 
@@ -92,6 +94,16 @@ def next_event(last: Piece | None, kind: str, data: dict[str, Any]) -> dict[str,
     return (
         {"type": kind, "seq": seq + 1, "time": int(time.time() * 1000), "data": data} if isinstance(seq, int) else None
     )
+
+
+def notice_event(last: Piece | None, name: str, texts: Sequence[str]) -> dict[str, Any] | None:
+    """Through the inbox: a bare message ahead of the first system prompt makes the second resume fail."""
+    from uuid import uuid4
+
+    origin = {"kind": "plugin:chapters"} if generation(name) >= 4 else {"kind": "plugin", "plugin": "chapters"}
+    content = [{"type": "text", "text": text} for text in texts]
+    message = {"id": str(uuid4()), "role": "user", "content": content, "source": origin}
+    return next_event(last, "agent/inbox/spliced", {"target": "next-step", "start": 0, "inserted": [message]})
 
 
 def roles(batches: Iterator[Piece]) -> Iterator[tuple[Piece, Role]]:
