@@ -1,0 +1,133 @@
+"""What sync costs: a first push, one more turn, and a very large log. Run as `python -m benchmarks.sync`."""
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import sysconfig
+import time
+import uuid
+from pathlib import Path
+
+from benchmarks.harness import CHAPTERS, against_bare, report, run, scratch
+from tests.support.git_server import bare, git
+from tests.support.logs import DshLog
+
+SESSIONS = 1000
+PUSH = [CHAPTERS, "sync", "push", "--yes"]
+SOURCES = "".join(path.read_text(encoding="utf-8") for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))
+
+
+def grow(log, size, chance):
+    """One turn, in which the agent reads source code until the compressed log has grown by `size`."""
+    end = log.path.stat().st_size + size
+    log.prompt("Go on.")
+    while (left := end - log.path.stat().st_size) > 0:
+        length = min(3 * left, 400_000)
+        start = chance.randrange(len(SOURCES) - length)
+        log.tool("read", {"file_path": "lib.py"}, SOURCES[start : start + length])
+    log.reply("Done.")
+    log.end()
+    log.records.clear()
+    return log
+
+
+def store(project, projects, chance):
+    """Sessions with random ids and a median of 50 KB, and one of 20 MB, which is returned."""
+    logs = [
+        DshLog(project / f"project-{number % projects}", str(uuid.UUID(int=chance.getrandbits(128))))
+        for number in range(SESSIONS)
+    ]
+    for log in logs[1:]:
+        grow(log, int(chance.lognormvariate(10.8, 1.2)), chance)
+    return grow(logs[0], 20_000_000, chance)
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def linked(home, name, encrypt):
+    """Make a new device the current one, and link it to a new remote."""
+    os.environ["CHAPTERS_HOME"] = str(home / f"device-{name}")
+    remote = bare(home / f"remote-{name}.git")
+    run([CHAPTERS, "key", "new"])
+    run([CHAPTERS, "sync", "link", remote, "--yes", *(["--encrypt"] if encrypt else [])])
+    return remote
+
+
+def with_git(home):
+    """The seconds that `git add`, `commit` and `push` take for the same store, with git's defaults."""
+    remote, folder = bare(home / "baseline.git"), home / "baseline"
+    shutil.copytree(home / "dsh/sessions", folder / "sessions")
+    git(folder, "init", "--quiet")
+    os.sync()
+    start = time.perf_counter()
+    for step in (["add", "."], ["commit", "--quiet", "-m", "Sessions"], ["push", remote, "HEAD:refs/heads/main"]):
+        git(folder, *step)
+    seconds = time.perf_counter() - start
+    for made in (remote, folder):
+        shutil.rmtree(made)
+    return seconds
+
+
+def many_sessions(projects):
+    with scratch() as project:
+        chance, home = random.Random(1), project.parent
+        log = store(project, projects, chance)
+        print(f"{SESSIONS:,} sessions in {projects} projects, {size_of(home / 'dsh') / 1e6:.0f} MB")
+        baseline = statistics.median(with_git(home) for _ in range(3))
+        for kind in ("plain", "encrypted"):
+            firsts = []
+            for number in range(3):
+                remote = linked(home, f"{kind}-{number}", kind == "encrypted")
+                os.sync()
+                firsts.append(run(PUSH)[0])
+            first = statistics.median(firsts)
+            print(
+                f"  {kind}, first push: {first:.2f} s, {baseline / first:.1f} times as fast as git's {baseline:.2f} s"
+            )
+            extra = []
+
+            def one_turn(remote=remote, extra=extra):
+                before = size_of(remote) - log.path.stat().st_size
+                grow(log, 20_000, chance)
+                seconds = run(PUSH)[0]
+                extra.append(size_of(remote) - log.path.stat().st_size - before)
+                return seconds
+
+            report(f"  {kind}, one more turn", *against_bare(one_turn))
+            print(f"  {kind}, the remote grows by at most {max(extra) / 1000:.1f} KB beyond the turn")
+
+
+def large_log(size):
+    with scratch() as project:
+        home = project.parent
+        log = grow(DshLog(project), size, random.Random(1))
+        for kind in ("plain", "encrypted"):
+            os.environ["DSH_HOME"] = str(home / "dsh")
+            remote = linked(home, kind, kind == "encrypted")
+            pushed = run(PUSH)
+            keys = Path(os.environ["CHAPTERS_HOME"], "keys")
+            os.environ.update(CHAPTERS_HOME=str(home / "other"), DSH_HOME=str(home / "other/dsh"))
+            run([CHAPTERS, "key", "import", next(keys.glob("*.key"))])
+            fetched = run([CHAPTERS, "sync", "link", remote, "--yes"])
+            pulled = run([CHAPTERS, "sync", "pull", "--yes"])
+            assert size_of(home / "other/dsh") == log.path.stat().st_size
+            steps = {"push": pushed, "first fetch": fetched, "pull": pulled}
+            figures = ", ".join(f"{step} {seconds:.0f} s and {peak:.0f} MB" for step, (seconds, peak) in steps.items())
+            print(f"A log of {size / 1e6:,.0f} MB, {kind}: {figures}", flush=True)
+            for folder in (remote, keys.parent, home / "other"):
+                shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--projects", type=int, nargs="*", default=[10, 1], help="how many projects hold the sessions")
+    parser.add_argument("--large", type=int, default=1000, metavar="MB", help="the large log's size; 0 leaves it out")
+    options = parser.parse_args()
+    for number in options.projects:
+        many_sessions(number)
+    if options.large:
+        large_log(options.large * 10**6)
