@@ -37,7 +37,9 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder / below))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setattr(tempfile, "tempdir", None)
-    return folder
+    yield folder
+    for ticket in folder.glob("**/agent/waiting/*"):  # ends the processes that hooks left waiting for idleness
+        ticket.unlink(missing_ok=True)
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@
 import chapterhouse
 
 NAMES = """
-    ArchiveReport Artifact ChapterInfo ChapterhouseError Contents Handover Hit Problem Removal SearchResult SessionInfo Status
-    Sync SyncReport SyncStatus VerifyReport Workspace
+    ArchiveReport Artifact ChapterInfo ChapterhouseError Contents Handover Hit Problem Removal SearchResult SessionInfo
+    Status Sync SyncReport SyncStatus VerifyReport Workspace
 """.split()
 
 

@@ -1,15 +1,21 @@
 """Where the `chapters` process starts, also as `python -m chapterhouse`."""
 
 import gc
+import sys
 
 
 def main() -> None:
     # Imports make many objects and no garbage, so collecting during them and at exit only delays a short command.
     gc.set_threshold(50_000)
-    from chapterhouse import cli
-
     try:
-        cli.main(prog_name="chapters")
+        if sys.argv[1:2] == ["hook"] and not {"-h", "--help"}.intersection(sys.argv):
+            from chapterhouse.agent import hook  # the host waits, and importing click would double the wait
+
+            hook.main(sys.argv[2:])
+        else:
+            from chapterhouse import cli
+
+            cli.main(prog_name="chapters")
     finally:
         gc.freeze()
 

@@ -72,6 +72,14 @@ def chapters(catalog: Catalog, session: Session | None = None) -> list[ChapterIn
     return [msgspec.json.decode(row[0], type=ChapterInfo) for row in rows]
 
 
+def latest(catalog: Catalog, limit: int) -> tuple[int, list[str]]:
+    """How many chapters there are, and the contents lines of the newest, without those of subagents."""
+    chosen = "FROM sessions s JOIN chapters c ON c.session = s.id WHERE workspace = ?"
+    newest = f"SELECT line {chosen} AND relation IS NOT 'subagent' ORDER BY ended DESC, line DESC LIMIT ?"
+    ledger = catalog.ledger
+    return ledger.value(f"SELECT count(*) {chosen}", catalog.id), ledger.column(newest, catalog.id, limit)
+
+
 def totals(catalog: Catalog) -> tuple[int, int, int, int]:
     """How many sessions, chapters and artifacts there are, and their size."""
     row = catalog.ledger.rows(

@@ -25,6 +25,12 @@ COMMANDS = {
     "key": "key_cmd",
     "resume": "resume_cmd",
     "watch": "watch_cmd",
+    "init": "init_cmd",
+    "uninit": "init_cmd",
+    "continue": "continue_cmd",
+    "fork": "continue_cmd",
+    "mcp": "host_cmd",
+    "hook": "host_cmd",
     "config": "config_cmd",
     "demo": "demo_cmd",
 }

@@ -1,7 +1,9 @@
 """`chapters status`, `verify` and `ledger`."""
 
 import click
+from msgspec.structs import asdict
 
+from chapterhouse.agent import wiring
 from chapterhouse.base.text import byte_size, count
 from chapterhouse.cli.context import workspace
 from chapterhouse.cli.output import finish, json_option, note, print_json, print_table, say, yes_option
@@ -10,13 +12,16 @@ from chapterhouse.cli.output import finish, json_option, note, print_json, print
 @click.command("status")
 @json_option
 def status_command(as_json: bool) -> None:
-    """Show what is archived here, and what each host still has to give.
+    """Show what is archived here, what waits, and whether each host's wiring works.
 
     Example: chapters status --json
     """
-    status = workspace().status()
+    project = workspace()
+    status = project.status()
+    wirings = {host.host: wiring.status(project.home, host.host) for host in status.hosts}
     if as_json:
-        print_json(status)
+        hosts = [{**asdict(host), "wiring": wirings[host.host]} for host in status.hosts]
+        print_json({**asdict(status), "hosts": hosts})
         return
     held = [count(status.sessions, "session"), count(status.chapters, "chapter"), count(status.artifacts, "artifact")]
     rows = [
@@ -27,6 +32,12 @@ def status_command(as_json: bool) -> None:
     for host in status.hosts:
         logs = f"{count(host.logs, 'log')} here, {host.pending} with something to archive"
         rows.append((host.host, f"{logs} ({host.home})" if host.found else f"not found ({host.home})"))
+        wired = wirings[host.host]
+        if wired.wired:
+            rows.append(("", f"wired, last fired {wired.last_fired or 'never'}"))
+        elif host.found:
+            rows.append(("", "not wired; `chapters init` does that"))
+        rows += [("", line) for line in [wired.advice, *[f"failed {text}" for text in wired.failures]] if line]
     print_table(rows)
 
 

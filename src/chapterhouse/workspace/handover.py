@@ -39,7 +39,8 @@ def hand_over(
         raise UsageError(f"The note has more than the limit of {MAX_NOTE_CHARACTERS:,} characters.")
     store = catalog.store
     logs = discover.by_workspace(catalog.ledger, discover.in_hosts([])).get(store.workspace, [])
-    logs = [log for log in logs if log.session.lower().startswith(wanted.lower().removeprefix(f"{log.host}:"))]
+    named = [log for log in logs if wanted in (log.session, f"{log.host}:{log.session}")]
+    logs = named or [log for log in logs if log.session.lower().startswith(wanted.lower())]
     archive_into(catalog, logs, ArchiveReport(), "all" if len({log.session for log in logs}) == 1 else "closed")
     parent = catalog.find_session(wanted)
     host = (to or parent.host).lower()

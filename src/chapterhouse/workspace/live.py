@@ -8,16 +8,21 @@ from typing import Annotated, ClassVar, NamedTuple
 
 from msgspec import Meta
 
-from chapterhouse.archive import discover
+from chapterhouse.archive import discover, progress, render
 from chapterhouse.archive.archiver import ArchiveReport, Seal
+from chapterhouse.archive.batch import Batch
 from chapterhouse.archive.brief import brief
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.schema import PART
+from chapterhouse.archive.upkeep import writing
 from chapterhouse.base import config
 from chapterhouse.base.errors import LogError, NotFoundError, Problem
 from chapterhouse.base.ledger import Ledger
+from chapterhouse.base.redact import redact
 from chapterhouse.hosts.model import Log
 from chapterhouse.workspace.archiving import archive_into
+
+_END_CHARACTERS = 300
 
 
 class AgentSettings(config.Section, frozen=True):
@@ -35,6 +40,11 @@ class Archived(NamedTuple):
     catalog: Catalog
     log: Log
     problems: list[Problem]
+
+    def is_open(self) -> bool:
+        """Some of the log is in no chapter yet."""
+        saved = progress.load(self.catalog, self.log.path)
+        return saved is not None and not saved.done
 
     def brief(self, limit: int, cwd: str) -> str:
         """What stands in for the session's history. `cwd` is where the agent's read tool starts from."""
@@ -58,13 +68,33 @@ def archived(home: Path, path: Path, seal: Seal, *, index: bool = True) -> Itera
     """Archive one log into its own workspace. Without `index`, the next search indexes it."""
     report = ArchiveReport()
     with Ledger(home, PART) as ledger:
-        grouped = discover.by_workspace(ledger, discover.named([path], report.problems))
-        if not grouped:
-            raise LogError(f"{report.problems[0]}" if report.problems else f"{path} has no conversation yet.")
-        root, logs = next(iter(grouped.items()))
-        catalog = Catalog(ledger, root)
-        archive_into(catalog, logs, report, seal, thorough=False, index=index)
-        yield Archived(catalog, logs[0], report.problems)
+        catalog, log = _placed(ledger, path)
+        archive_into(catalog, [log], report, seal, thorough=False, index=index)
+        yield Archived(catalog, log, report.problems)
+
+
+def offload(home: Path, path: Path, text: str) -> str:
+    """Store a tool result of the session with this log as an artifact, and return the text that stands in for it."""
+    with Ledger(home, PART) as ledger:
+        catalog, log = _placed(ledger, path)
+        with writing(catalog) as stones, Batch(catalog) as batch:
+            if any(
+                (one.host, one.session) == (log.host, log.session) for one in stones.forgotten(catalog.store.workspace)
+            ):
+                raise NotFoundError(f"The session {log.session} was forgotten, so nothing of it is stored.")
+            text = redact(stones.scrub(text))
+            batch.add_artifact(stored := batch.stage_artifact(text.encode(), "txt"))
+    return (
+        f"{render.OFFLOADED}{render.citation(stored, text.encode())}. Read or search it with chapters_artifact."
+        f"\nIts start:\n{render.preview(text)}\nIts end:\n{text[-_END_CHARACTERS:]}"
+    )
+
+
+def _placed(ledger: Ledger, path: Path) -> tuple[Catalog, Log]:
+    problems: list[Problem] = []
+    for root, logs in discover.by_workspace(ledger, discover.named([path], problems)).items():
+        return Catalog(ledger, root), logs[0]
+    raise LogError(str(problems[0]) if problems else f"{path} has no conversation yet.")
 
 
 def catch_up(home: Path, root: Path) -> list[Problem]:

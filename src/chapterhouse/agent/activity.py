@@ -1,0 +1,69 @@
+"""Notes that hooks leave in the state folder, for `status` and for each other. All of them are disposable.
+
+A turn-end hook imports this, so it uses nothing that the interpreter has not loaded already.
+"""
+
+import os
+import time
+from binascii import crc32
+
+
+def _path(home: str, kind: str, name: str) -> str:
+    return os.path.join(home, "agent", kind, name)
+
+
+def of_session(session: str) -> str:
+    """A file name for a session's note."""
+    return f"{crc32(session.encode(errors='replace')):08x}"
+
+
+def put(home: str, kind: str, name: str, text: str) -> None:
+    path = _path(home, kind, name)
+    os.makedirs(home, mode=0o700, exist_ok=True)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(f"{path}.{os.getpid()}.tmp", "wb") as file:
+        file.write(text.encode(errors="backslashreplace"))
+    os.replace(file.name, path)
+
+
+def get(home: str, kind: str, name: str) -> str:
+    try:
+        with open(_path(home, kind, name), encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def take(home: str, kind: str, name: str) -> str:
+    """A note's text, which is then gone."""
+    text = get(home, kind, name)
+    try:
+        os.unlink(_path(home, kind, name))
+    except OSError:
+        return ""
+    return text
+
+
+def every(home: str, kind: str, prefix: str) -> list[str]:
+    folder = _path(home, kind, "")
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return sorted(get(home, kind, name) for name in names if name.startswith(prefix) and not name.endswith(".tmp"))
+
+
+def fired(home: str, host: str, event: str) -> None:
+    put(home, "fired", host, f"{_now()} {event}")
+
+
+def outcome(home: str, host: str, job: str, failure: object = None) -> None:
+    """Record that a job failed, or that it works again. This never raises: a full disk may be the failure."""
+    try:
+        if failure is None:
+            take(home, "failed", f"{host}.{job}")
+        else:
+            put(home, "failed", f"{host}.{job}", f"{_now()} {job}: {str(failure) or repr(failure)}")
+    except OSError:
+        return
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,0 +1,62 @@
+"""Codex: hooks in hooks.json, and the MCP server in config.toml, where Codex also records which hooks are trusted."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from chapterhouse.agent.wiring.edits import Change, Wiring, json_change, text_of
+from chapterhouse.agent.wiring.hooks import SERVER, is_ours, server, set_hooks
+from chapterhouse.hosts import HOSTS
+
+
+class CodexWiring(Wiring):
+    def __init__(self, home: Path) -> None:
+        super().__init__(home)
+        self._hooks_file = HOSTS["codex"].home() / "hooks.json"
+        self._config_file = self._hooks_file.with_name("config.toml")
+        self._set_hooks = json_change(lambda document, install: set_hooks(document, "codex", home, install))
+
+    def changes(self) -> dict[Path, Change]:
+        return {self._hooks_file: self._set_hooks, self._config_file: self._config}
+
+    def advice(self) -> str | None:
+        trust = tomllib.loads(text_of(self._config_file)).get("hooks", {}).get("state", {})
+        ours = [trust.get(key, {}) for key, hook in self._by_key(text_of(self._hooks_file)).items() if is_ours(hook)]
+        if all(state.get("trusted_hash") and state.get("enabled", True) for state in ours):
+            return None
+        return (
+            "Its hooks await your trust, and Codex skips them until then. Start `codex`, type /hooks, and trust them."
+        )
+
+    def _config(self, text: str, install: bool) -> str:
+        document = tomlkit.parse(text)
+        present = document.unwrap().get("mcp_servers", {}).get(SERVER, {})
+        if install and (wanted := server(self.home, present)) != present:
+            document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))[SERVER] = wanted
+        elif present and not install:
+            servers: Any = document["mcp_servers"]
+            del servers[SERVER]
+        self._carry_trust(document.get("hooks", {}).get("state", {}), install)
+        return tomlkit.dumps(document)
+
+    def _carry_trust(self, trust: Any, install: bool) -> None:
+        """Trust is kept by position: it moves with a hook that moves, and ends for one that changes or goes."""
+        before = text_of(self._hooks_file)
+        old, new = self._by_key(before), self._by_key(self._set_hooks(before, install))
+        loose = {key: trust.pop(key) for key, hook in old.items() if key in trust and new.get(key) != hook}
+        for key, state in loose.items():
+            same = (place for place, hook in new.items() if hook == old[key] and place not in trust)
+            if moved := next((place for place in same if place.rsplit(":", 2)[0] == key.rsplit(":", 2)[0]), None):
+                trust[moved] = state.unwrap()
+
+    def _by_key(self, text: str) -> dict[str, dict[str, Any]]:
+        return {
+            f"{self._hooks_file}:{re.sub('(?<=.)(?=[A-Z])', '_', event).lower()}:{row}:{column}": hook
+            for event, groups in json.loads(text.strip() or "{}").get("hooks", {}).items()
+            for row, group in enumerate(groups)
+            for column, hook in enumerate(group.get("hooks", []))
+        }

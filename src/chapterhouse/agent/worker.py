@@ -1,0 +1,61 @@
+"""The detached process in which a hook's slow work runs. It imports that work only when it is due."""
+
+import json
+import os
+import sys
+import time
+
+from chapterhouse.agent import activity
+
+INSIDE = "CHAPTERS_IN_HOOK"
+"""Set for all that a hook starts. Hooks do nothing where it is set, so they cannot trigger themselves."""
+
+Job = dict[str, str]
+"""`home`, `host`, `event`, `session`, `log`, `cwd`, and `due`: the time on the clock at which it may start."""
+
+
+def detach(job: Job, *, delay: float = 0) -> None:
+    """Run a job in a process that outlives the host, and holds none of its pipes."""
+    # -P: the current folder may be a stranger's clone, so nothing is imported from it.
+    command = [sys.executable, "-P", "-m", "chapterhouse.agent.worker", json.dumps({**job, "due": time.time() + delay})]
+    environment = {**os.environ, INSIDE: "1"}
+    if sys.platform == "win32":
+        import subprocess
+
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        nothing = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, env=environment, creationflags=flags)
+    else:  # importing subprocess takes longer than the rest of a turn-end hook
+        silenced = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in (0, 1, 2)]
+        os.posix_spawn(sys.executable, command, environment, file_actions=silenced, setsid=True)
+
+
+def when_idle(job: Job, delay: float) -> None:
+    """Run the job after `delay`, unless the session has another turn or ends before."""
+    ticket = os.urandom(8).hex()
+    activity.put(job["home"], "waiting", activity.of_session(job["log"]), ticket)
+    detach({**job, "event": "idle", "ticket": ticket}, delay=delay)
+
+
+def cancel_idle(job: Job) -> None:
+    activity.take(job["home"], "waiting", activity.of_session(job["log"]))
+
+
+def _run(job: Job) -> None:
+    def is_wanted() -> bool:
+        return (
+            "ticket" not in job
+            or activity.get(job["home"], "waiting", activity.of_session(job["log"])) == job["ticket"]
+        )
+
+    os.chdir(job["home"])  # a waiting process must not keep the user's folder from being removed
+    while (left := float(job["due"]) - time.time()) > 0 and is_wanted():
+        time.sleep(min(left, 2))
+    if is_wanted():
+        from chapterhouse.agent import jobs
+
+        jobs.run(job)
+
+
+if __name__ == "__main__":
+    _run(json.loads(sys.argv[1]))

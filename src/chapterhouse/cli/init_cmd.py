@@ -1,0 +1,59 @@
+"""`chapters init` and `uninit`."""
+
+from collections.abc import Sequence
+
+import click
+
+from chapterhouse import hosts
+from chapterhouse.agent import wiring
+from chapterhouse.base.home import default_home
+from chapterhouse.cli.output import confirm, json_option, print_json, say, yes_option
+
+_host_option = click.option(
+    "--host", "named", type=click.Choice(list(hosts.HOSTS), False), multiple=True, help="Only this host."
+)
+
+
+@click.command("init")
+@_host_option
+@json_option
+@yes_option
+def init_command(named: Sequence[str], as_json: bool, yes: bool) -> None:
+    """Wire Chapterhouse into each host that is found, for all projects.
+
+    Sessions then archive themselves, compaction leaves a table of contents, and the agent can search past work. It
+    shows the change to each host's configuration, and asks.
+
+    Example: chapters init --host codex
+    """
+    _rewire(named, as_json, yes, install=True)
+
+
+@click.command("uninit")
+@_host_option
+@json_option
+@yes_option
+def uninit_command(named: Sequence[str], as_json: bool, yes: bool) -> None:
+    """Undo `init`. The archive stays.
+
+    Example: chapters uninit
+    """
+    _rewire(named, as_json, yes, install=False)
+
+
+def _rewire(named: Sequence[str], as_json: bool, yes: bool, *, install: bool) -> None:
+    home = default_home()
+    planned = wiring.plan(home, named, install=install)
+    if edits := [edit for found in planned.values() for edit in found]:
+        confirm("\n\n".join(edit.diff() for edit in edits), yes)
+    for edit in edits:
+        edit.apply(home, install=install)
+    if not install:
+        wiring.stop_waiting(home)
+    results = [(host, [str(edit.path) for edit in found], wiring.status(home, host)) for host, found in planned.items()]
+    if as_json:
+        print_json({"hosts": [{"host": host, "changed": files, "wiring": status} for host, files, status in results]})
+        return
+    for host, files, status in results:
+        done = ("wired, from its next start on" if files else "already wired") if install else "not wired now"
+        say(f"{host}: {done}. {status.advice or ''}".strip())
