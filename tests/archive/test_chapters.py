@@ -154,3 +154,9 @@ def test_our_own_contents_are_not_archived_as_conversation(ws, log, project):
     log.compaction(f"The host's preamble.\n{own}")
     ws.archive()
     assert "earlier chapter line" not in archived(project) and "### Compaction" in archived(project)
+
+
+def test_a_summary_that_only_mentions_our_tag_is_kept(ws, log, project):
+    log.compaction(text := "They asked about <chapterhouse-context>x</chapterhouse-context> and okapis.")
+    ws.archive()
+    assert text in archived(project)

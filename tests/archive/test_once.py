@@ -204,3 +204,28 @@ def test_eight_processes_at_once(ws, project):
     assert [(run.communicate()[1], run.returncode) for run in runs] == [(b"", 0)] * 8
     assert len(chapter_files(project)) == ws.search("question", kind="chapter").total == 12
     assert ws.verify().ok
+
+
+def test_a_codex_output_is_not_doubled_when_its_event_comes_in_a_later_run(ws, project):
+    log = CodexLog(project)
+    log.prompt("list it")
+    call = log.call("exec_command", {"cmd": "ls"})
+    log.result(call, "Process exited with code 0\nOutput:\ncart.py\n")
+    ws.archive()
+    log.record("event_msg", type="exec_command_end", call_id=call, aggregated_output="cart.py\n")
+    assert ws.archive().messages == 0
+
+
+def test_codex_calls_that_reuse_an_id_are_all_kept(ws, project):
+    log = CodexLog(project)
+    for result in ("FAILED", "PASSED", "FAILED"):
+        log.prompt("again")
+        log.record("response_item", type="function_call", name="shell", call_id="call_0", arguments="{}")
+        log.result("call_0", result)
+    assert ws.archive().messages == 9
+
+
+def test_an_impossible_folder_in_one_log_stops_nothing(ws, project, home):
+    CodexLog(home / ("x" * 300) / "y").turn("elsewhere")
+    CodexLog(project).turn("here")
+    assert ws.archive().chapters == 1

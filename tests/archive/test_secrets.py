@@ -1,6 +1,8 @@
 """Credentials never enter the archive, and what the user takes out stays out."""
 
+import json
 import shutil
+from base64 import b64encode
 
 import pytest
 
@@ -33,6 +35,9 @@ def test_a_key_is_redacted_everywhere(ws, project, key):
     [
         ("postgres://app:s3cr3t@db/shop", "postgres://app:[REDACTED:password]@db/shop"),
         ('"api_key": "q8Zr2LmX0vB4tY7nK1pW"', '"api_key": "[REDACTED:secret]"'),
+        ('password: "Xk29fjq0&Lm3nTail"', 'password: "[REDACTED:password]"'),
+        (f"\x1b[01;31m\x1b[K{KEYS[1]}", "\x1b[01;31m\x1b[K[REDACTED:github-token]"),
+        (f"token%3D{KEYS[1]}", "token%3D[REDACTED:github-token]"),
         ("DB_PASSWORD=hunter2hunter", "DB_PASSWORD=[REDACTED:password]"),
     ],
 )
@@ -48,6 +53,10 @@ def test_a_secret_is_known_by_its_context(text, clean):
         "token = get_token()",
         "password = os.environ['DB_PASSWORD1']",
         "https://user:${PASSWORD}@host",
+        "self.password = new_password1",
+        "password: Option<Utf8String>",
+        "docker://node:18-alpine@sha256:abc",
+        '{"sync_token":"9fceb02d0ae598e95dc970b74767f19372d61af8"}',
         "task-abcdefghijklmnopqrstuvwxyz",
     ],
 )
@@ -69,7 +78,7 @@ def traces(ws):
 
 @pytest.mark.parametrize("stdin", [SECRET, f"{SECRET}\n", f"\ufeff{SECRET}\r\n\r\n"])
 def test_redact_leaves_no_trace(ws, leaky, project, stdin):
-    assert reported("redact", "--yes", stdin=stdin) == {"sessions": [], "chapters": 1, "artifacts": 1}
+    assert reported("redact", "--yes", stdin=stdin).items() >= {"chapters": 1, "artifacts": 1}.items()
     assert traces(ws) == []
     assert "Use [REDACTED:by-user] for the staging box" in archived(project)
     assert ws.verify().ok and ws.search("kumquat").total == 0 and ws.search("staging").total == 1
@@ -117,3 +126,45 @@ def test_forget_is_for_good_and_spares_what_others_cite(ws, leaky, project):
     ws.archive()
     assert ws.verify(repair=True).ok and traces(ws) == []
     assert [found.session for found in ws.sessions()] == [other.session] and len(artifact_files(project)) == 1
+
+
+def test_redact_reaches_the_forms_that_titles_and_json_give_a_string(ws, project):
+    secret = 'Tr0ub4dor**horse"battery'
+    ClaudeLog(project).turn(f"Log in with {secret} and fix checkout", "ok", ("Bash", {}, json.dumps({"p": secret})))
+    ws.archive()
+    ws.redact(secret)
+    assert holders(project, "Tr0ub4dor") == holders(ws.home, "Tr0ub4dor") == []
+
+
+def test_redact_leaves_citations_whole(ws, leaky, project):
+    [artifact] = artifact_files(project)
+    ws.redact(artifact.stem[10:20])
+    assert artifact.name in ws.read(ws.chapters()[0].path) and ws.verify().ok
+
+
+def test_a_key_in_an_attached_document_is_redacted(ws, project):
+    source = {"type": "base64", "media_type": "application/json", "data": b64encode(KEYS[1].encode()).decode()}
+    ClaudeLog(project).message("user", [{"type": "document", "source": source}])
+    ws.archive()
+    assert [file.read_text() for file in artifact_files(project)] == ["[REDACTED:github-token]"]
+
+
+@pytest.mark.parametrize("forget_first", [False, True])
+def test_forget_follows_a_project_that_is_moved(ws, leaky, project, home, monkeypatch, forget_first):
+    if forget_first:
+        ws.forget(leaky.session)
+    monkeypatch.chdir(home)
+    moved = Workspace(shutil.move(project, home / "moved"))
+    if not forget_first:
+        moved.forget(leaky.session)
+    moved.archive(leaky.path)
+    assert traces(moved) == []
+
+
+def test_forget_names_the_sessions_that_share_the_history(ws, leaky, project):
+    fork = ClaudeLog(project, "fork", start="2026-04-01T09:00")
+    for record in leaky.records:
+        fork.write({**record, "sessionId": "fork"})
+    fork.turn("its own turn")
+    ws.archive()
+    assert "lose it too: fork." in chapters("forget", leaky.session, status=1).stderr

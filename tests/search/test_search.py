@@ -145,3 +145,14 @@ def test_worktrees_search_each_other_and_all_reaches_further(ws, project, home):
 def test_bad_searches_are_usage_errors():
     assert "limit of 4,000" in chapters("search", "word " * 1000, status=2).stderr
     assert "not a date" in chapters("search", "x", "--since", "last week", status=2).stderr
+
+
+def test_a_broken_workspace_is_skipped_with_a_warning(ws, said, home):
+    said("caching")
+    (home / "blog").mkdir()
+    ClaudeLog(home / "blog").turn("caching")
+    ws.archive(all_workspaces=True)
+    (home / "blog/.dsh-chapters").rename(home / "away")
+    (home / "blog/.dsh-chapters").symlink_to(home / "away")
+    result = ws.search("caching", all_workspaces=True)
+    assert (result.total, [problem.path for problem in result.problems]) == (1, [str(home / "blog")])

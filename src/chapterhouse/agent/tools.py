@@ -67,7 +67,7 @@ def packed(opening: str, items: Sequence[str], total: int, budget: int, advice: 
 
 def search(caller: Caller, asked: Search) -> str:
     filters = {name: getattr(asked, name) or None for name in ("session", "host", "kind", "file", "since", "until")}
-    found = caller.workspace.search(asked.query, asked.limit, **filters)
+    found = caller.workspace.search(asked.query, asked.limit, all_workspaces=False, **filters)
     if not found.hits:
         return "No hits. Try fewer or other words."
     items = [

@@ -67,7 +67,7 @@ class Archiver:
         self.batch = batch
         self.report = report
         self.settings = config.load(catalog.store.home, ArchiveSettings)
-        forgotten = tombstones.forgotten(catalog.store.workspace)
+        forgotten = tombstones.forgotten(catalog.store)
         self._forgotten_sessions = {(session.host, session.session) for session in forgotten}
         self.forgotten_messages = {key for session in forgotten for key in session.messages}
 

@@ -1,5 +1,6 @@
 """Finds logs, and the workspace that each belongs to."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from chapterhouse.archive.store import labels
 from chapterhouse.base.errors import ChapterhouseError, Problem
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import repository_top, workspace_root
+from chapterhouse.base.text import printable
 from chapterhouse.hosts.common import files_below
 from chapterhouse.hosts.model import Log
 
@@ -40,6 +42,10 @@ def _identified(paths: Iterable[Path], problems: list[Problem], *, is_named: boo
         try:
             if path.is_symlink():
                 problems.append(Problem("warning", "symlink", "Skipped a symbolic link.", str(path)))
+            elif str(path).encode(errors="replace").decode() != str(path):
+                problems.append(
+                    Problem("error", "bad-log", "Its path is not in UTF-8. Rename it.", printable(str(path)))
+                )
             elif path.stat().st_size == 0 or (path.name in _NOT_LOGS and not is_named):
                 continue
             elif log := hosts.identify(path):
@@ -62,12 +68,12 @@ def by_workspace(ledger: Ledger, logs: Iterable[Log]) -> dict[Path, list[Log]]:
         if log.cwd not in roots:
             roots[log.cwd] = _root_of(Path(log.cwd.replace("\0", "") or "no-folder"), known)
         root = roots[log.cwd]
-        if not root.is_absolute() or not root.is_dir():  # the project has moved, or lies on another device
+        if not root.is_absolute() or not os.path.isdir(root):  # the project has moved, or lies on another device
             holders = ledger.column(
                 "SELECT root FROM workspaces w JOIN sessions s ON s.workspace = w.id WHERE name = ? AND host = ?",
                 *(log.session, log.host),
             )
-            root = next((Path(holder) for holder in holders if Path(holder).is_dir()), root)
+            root = next((Path(holder) for holder in holders if os.path.isdir(holder)), root)
         if log.cwd or log.started:
             grouped.setdefault(root, []).append(log)
     return grouped
@@ -76,12 +82,12 @@ def by_workspace(ledger: Ledger, logs: Iterable[Log]) -> dict[Path, list[Log]]:
 def _root_of(cwd: Path, known: set[Path]) -> Path:
     if not cwd.is_absolute():
         return cwd
-    if cwd.is_dir():
+    if os.path.isdir(cwd):
         return workspace_root(cwd)
-    cwd = cwd.resolve()
+    cwd = Path(os.path.realpath(cwd))
     top = repository_top(cwd)
     # A removed worktree inside its repository stays a workspace of its own.
-    gone = (place for place in (cwd, *cwd.parents) if place in known and not place.is_dir())
+    gone = (place for place in (cwd, *cwd.parents) if place in known and not os.path.isdir(place))
     return next(gone, top or cwd)
 
 

@@ -27,6 +27,7 @@ from chapterhouse.base.text import ELLIPSIS
 SET_ASIDE = "set-aside"
 """The folder in the state folder where repair puts what it replaces."""
 _SHORTEST_PART = 4
+_CITED = re.compile(rf"((?:{FOLDER}|\.\.)/artifacts/[0-9a-f]{{2}}/[0-9a-f]{{64}}\.[a-z]+)")
 
 
 def sweep(catalog: Catalog, stones: Tombstones, paths: Sequence[str] | None = None) -> None:
@@ -91,7 +92,9 @@ def _bytes(text: str) -> bytes:
 def _scrubbed(text: str, secrets: Iterable[str]) -> str:
     """Replace each secret, also as a heading shows it, and its start where a preview or a title breaks off in it."""
     for secret in secrets:
-        for form in dict.fromkeys([secret, " ".join(secret.split()), inline(" ".join(secret.split()))]):
+        titled = re.sub(r"\*\*|`", "", spaced := " ".join(secret.split()))
+        shown = [spaced, inline(spaced), titled, inline(titled)]
+        for form in dict.fromkeys([secret, *[form for form in shown if len(form) >= _SHORTEST_PART]]):
             *cut, rest = text.replace(form, MARKER).split(ELLIPSIS)
             for index, piece in enumerate(cut):
                 start = piece.find(form[:_SHORTEST_PART], max(0, len(piece) - len(form)))
@@ -109,13 +112,15 @@ def _without(path: str, data: bytes, secrets: Sequence[str], replaced: dict[str,
     text = before = _text(data) if is_foreign else old.text
     for cited in (cited for cited in old.artifacts if cited in replaced):
         text = re.sub(rf"`{FOLDER}/{cited}` \([^)]*\)", replaced[cited], text).replace(cited, _path_in(replaced[cited]))
-    text = _scrubbed(text, secrets)
+    pieces = _CITED.split(text)  # a secret may happen to be a part of an artifact's path
+    text = "".join(piece if at % 2 else _scrubbed(piece, secrets) for at, piece in enumerate(pieces))
     if text == before and not any(secret in _text(data) for secret in secrets):
         return path, data
 
     def telling(word: str) -> bool:
         """A title, a term or a file name may hold a part of a secret, in small letters."""
-        return any(word.lower() in secret.lower() or secret.lower() in word.lower() for secret in secrets)
+        plain = [slug_of(secret).replace("-", "") for secret in secrets] + [secret.lower() for secret in secrets]
+        return any(word.lower() in secret or secret in word.lower() for secret in plain)
 
     def kept(words: Sequence[str]) -> list[str]:
         return [word for word in words if not telling(word)]
@@ -153,7 +158,7 @@ def holdings(catalog: Catalog, sessions: Sequence[int]) -> tuple[list[str], list
 
 def remove_forgotten(catalog: Catalog, stones: Tombstones) -> None:
     store = catalog.store
-    forgotten = [catalog.session(stone.host, stone.session) for stone in stones.forgotten(store.workspace)]
+    forgotten = [catalog.session(stone.host, stone.session) for stone in stones.forgotten(store)]
     sessions = [session for session in forgotten if session]
     chapters, artifacts = holdings(catalog, [session.id for session in sessions])
     for folder in {session.folder for session in sessions}:

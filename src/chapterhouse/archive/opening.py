@@ -5,6 +5,7 @@ from pathlib import Path
 from chapterhouse.archive import tombstones
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.store import labels
+from chapterhouse.base.errors import ChapterhouseError, Problem
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import repository_of
 
@@ -21,8 +22,17 @@ def ready(catalog: Catalog) -> Catalog:
     return catalog
 
 
-def related(ledger: Ledger, workspace: Path, *, everything: bool = False) -> list[Catalog]:
+def related(
+    ledger: Ledger, workspace: Path, *, everything: bool = False, skipped: list[Problem] | None = None
+) -> list[Catalog]:
     """A workspace's archive, then those of its repository's other worktrees, or of all other workspaces."""
     repository = str(repository_of(workspace))
     others = [Path(label.workspace) for label in labels(ledger.home) if everything or label.repository == repository]
-    return [ready(Catalog(ledger, root)) for root in dict.fromkeys([workspace, *others])]
+    catalogs = [ready(Catalog(ledger, workspace))]
+    for root in (root for root in others if root != workspace):
+        try:
+            catalogs.append(ready(Catalog(ledger, root)))
+        except (ChapterhouseError, OSError) as error:  # one broken workspace must not close all the others
+            if skipped is not None:
+                skipped.append(Problem("warning", "skipped", f"Skipped this workspace: {error}", str(root)))
+    return catalogs

@@ -30,7 +30,7 @@ _SUFFIXES = {
     "image/webp": "webp",
     "application/pdf": "pdf",
 }
-_OWN_CONTEXT = re.compile(rf"{OWN_CONTEXT}.*{OWN_CONTEXT_END}", re.DOTALL)
+_OWN_CONTEXT = re.compile(rf"^{OWN_CONTEXT}\n.*\n{OWN_CONTEXT_END}$", re.DOTALL | re.MULTILINE)
 OFFLOADED = "Chapterhouse kept the full text: "
 """Precedes the citation in a result that was swapped for an artifact before the host logged it."""
 _OFFLOADED = re.compile(f"{OFFLOADED}`{FOLDER}/({ARTIFACT_PATH.pattern})`")
@@ -116,7 +116,7 @@ class Renderer:
                     continue
                 block.text = rest
             kept.append(block)
-            texts += [block.text, block.name, *[f"{name}={value}" for name, value in block.arguments]]
+            texts += [block.text, block.name, *[f"{name.upper()}={value}" for name, value in block.arguments]]
         if self._tombstones.strings or may_hold_credentials("\n".join(texts)):
             for block in kept:
                 block.text, block.name = self.clean(block.text), self.clean(block.name)
@@ -204,7 +204,7 @@ class Renderer:
             return f"The host no longer had the attachment {_label(block.text, 80)}."
         suffix = _SUFFIXES.get(block.name.lower(), "bin")
         data = block.data
-        if block.name.startswith("text/"):
+        if suffix == "bin" and b"\0" not in data:  # text, whatever its media type, so it may hold a credential
             data, suffix = self.clean(data.decode(errors="backslashreplace")).encode(), "txt"
         path = self._save(data, suffix)
         entry.artifacts.append(path)
@@ -230,7 +230,8 @@ def _label(text: str, limit: int = 60) -> str:
 def without_own(block: Block) -> str | None:
     """A block's text without our table of contents, or None if someone only talks about that."""
     if block.kind in ("compaction", "injected"):
-        return "" if _OWN_CONTEXT.search(block.text) else None
+        rest, found = _OWN_CONTEXT.subn("", block.text)
+        return rest.strip() if found else None
     if block.kind == "prompt" and (own := _OWN_CONTEXT.match(block.text)):
         return block.text[own.end() :].strip()
     return None

@@ -40,7 +40,7 @@ class Store:
         readable = re.sub(r"[^A-Za-z0-9_-]+", "-", workspace.name)[:40].strip("-") or "workspace"
         self.name = f"{readable}-{sha256(os.fsencode(workspace)).hexdigest()[:12]}"
         self.keep = home / "keep" / self.name
-        self.is_gone = not (workspace.is_absolute() and workspace.is_dir())
+        self.is_gone = not (workspace.is_absolute() and os.path.isdir(workspace))
         self.root = self.keep if self.is_gone else contained(workspace, FOLDER)
         self.copies = (self.keep,) if self.is_gone else (self.keep, self.root)
 

@@ -31,7 +31,9 @@ def title_of(entries: Sequence[Entry], topics: Sequence[str], files: Sequence[st
     said = (opening for entry in entries if entry.reply and (opening := _opening(entry.reply)))
     title = next((opening for opening in asked if _is_a_request(opening)), "")
     if not title:
-        telling = [(opening, found) for opening in said if len(found := terms(opening)) >= _TELLING_TERMS]
+        telling = [
+            (opening, found) for opening in said if len(found := terms(opening)) >= _TELLING_TERMS and opening[0] != "{"
+        ]
         best = max(telling, key=lambda pair: sum(topic in pair[1] for topic in topics), default=("",))[0]
         touched = ", ".join(path.rpartition("/")[2] for path in files[:3])
         commands = ", ".join(list(dict.fromkeys(command for entry in entries for command in entry.commands))[:3])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from chapterhouse.archive.store import Store
 from chapterhouse.base.errors import ConfigError, NewerFormatError
 from chapterhouse.base.files import write_file
 from chapterhouse.base.home import locked
@@ -19,6 +20,7 @@ from chapterhouse.base.redact import marker
 FILE_NAME = "tombstones.json"
 FORMAT = 1
 MARKER = marker("by-user")
+_MARKS = ".forgotten"
 
 
 class _String(msgspec.Struct, frozen=True):
@@ -73,8 +75,19 @@ class Tombstones(msgspec.Struct):
             text = text.replace(secret, MARKER)
         return text
 
-    def forgotten(self, workspace: Path) -> list[Forgotten]:
-        return [session for session in self.sessions if session.workspace == str(workspace)]
+    def forgotten(self, store: Store) -> list[Forgotten]:
+        """Those of this workspace, also from before its folder was moved."""
+        marks = store.file(_MARKS) if self.sessions else None
+        moved = marks.read_bytes().split() if marks and marks.exists() else []
+        return [one for one in self.sessions if one.workspace == str(store.workspace) or self._mark(one) in moved]
+
+    def forget(self, store: Store, host: str, session: str, messages: list[int]) -> None:
+        self.salt = self.salt or os.urandom(16).hex()
+        self.sessions.append(Forgotten(str(store.workspace), host, session, messages))
+        write_file(store.file(_MARKS), b"".join(self._mark(one) + b"\n" for one in self.forgotten(store)))
+
+    def _mark(self, one: Forgotten) -> bytes:
+        return self._digest(f"{one.workspace} {one.host} {one.session}").encode()
 
     def _digest(self, text: str) -> str:
         return sha256((self.salt + text).encode(errors="surrogateescape")).hexdigest()

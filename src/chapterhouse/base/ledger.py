@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chapterhouse.base.errors import BusyError, ChapterhouseError, LedgerError, NewerFormatError
+from chapterhouse.base.errors import BusyError, ChapterhouseError, LedgerError, NewerFormatError, UsageError
 from chapterhouse.base.home import locked, make_home
 
 FILE_NAME = "ledger.sqlite"
@@ -53,6 +53,8 @@ class Ledger:
         """Run one statement and return its rows."""
         try:
             return self._db.execute(sql, parameters).fetchall()
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{error.object!r} is not in UTF-8, and no such name can be used.") from None
         except sqlite3.Error as error:
             raise self._translated(error) from error
 

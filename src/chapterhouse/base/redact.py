@@ -32,8 +32,18 @@ def _is_literal(value: bytes) -> bool:
 
 
 def _is_password(value: bytes) -> bool:
-    is_code = re.search(rb"[(\[{]|^[A-Za-z_]\w*(\.\w+)+$|^[/~.]", value)
+    is_code = re.search(rb"\$\(|\$?\{\w|\w\(\)?$|^[A-Za-z_]\w*(\.\w+)+$|^[/~.]", value)
     return _is_literal(value) and not is_code and bool(re.search(rb"[0-9]", value) and re.search(rb"[A-Za-z]", value))
+
+
+def _is_bare_password(value: bytes) -> bool:
+    """Without quotes it may be a variable, a call or a type."""
+    is_code = re.search(rb"[(\[{<]", value) or (re.fullmatch(rb"[A-Za-z_]\w*", value) and not _looks_random(value))
+    return not is_code and _is_password(value)
+
+
+def _is_token(value: bytes) -> bool:
+    return _looks_random(value) and not re.fullmatch(rb"[0-9a-f]{40}|[0-9a-f]{64}", value)
 
 
 class _Rule(NamedTuple):
@@ -43,8 +53,8 @@ class _Rule(NamedTuple):
     applies: Callable[[bytes], bool] = bool
 
 
-# A token starts after any character but a letter or digit, or after a `\n` that is written out in a quoted string.
-_START = r"(?:^|[^A-Za-z0-9]|\\[nrt])"
+# A token starts after any character but a letter or digit, or after an escape: of a string, a colour or a URL.
+_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*[mK]|%[0-9A-F]{2})"
 _IS = r"""\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*"""
 _KEY_BODY = r"(?:[A-Za-z0-9+/=\s:,>→\"'-]|\\[nr])"
 _PREFIXED = {
@@ -68,16 +78,21 @@ _RULES = [
         r"|(?:(?:\s|\\[nr])+[A-Za-z0-9+/=]{32,})+))",
     ),
     *[_Rule(kind, f"{_START}({pattern})") for kind, pattern in _PREFIXED.items()],
-    _Rule("password", r"""://[^\s/:@"'<>]*:([^\s/@"'<>]{3,})@[\w\[]""", _is_literal),
+    _Rule(
+        "password", r"""://[^\s/:@"'<>]*:([^\s/@"'<>]{3,})@(?:[^s\W]|\[|s[^h]|sh[^a]|sha[^2])""", _is_literal
+    ),  # no digest
     _Rule("token", rf"""(?i:authorization){_IS}\\?["']?(?i:bearer|basic|token) ([\w.~+/=-]{{16,}})""", _looks_random),
     _Rule("token", r"Bearer ([\w.~+/=-]{24,})", _looks_random),
     _Rule("aws-key", rf"""(?i:secret_?access_?key){_IS}\\?["']?([A-Za-z0-9+/]{{40}})"""),
     _Rule(
         "secret",
-        rf"""(?i:secret|token|(?:api|access|secret|private|account)[_-]?key){_IS}\\?["']?([\w+/=-]{{16,}})""",
+        rf"""(?i:secret|(?:api|access|secret|private|account|auth)[_-]?(?:key|token)){_IS}\\?["']?([\w+/=-]{{16,}})""",
         _looks_random,
     ),
-    _Rule("password", rf"""(?i:password|passwd){_IS}\\?["']?([^\s"'`\\,;&)]{{8,}})""", _is_password),
+    _Rule("secret", rf"""(?i:token){_IS}\\?["']?([\w+/=-]{{16,}})""", _is_token),
+    _Rule("password", rf"""(?i:password|passwd){_IS}\\?["']([^\s"'\\]{{8,}})\\?["']""", _is_password),
+    _Rule("password", r"""(?:PASSWORD|PASSWD|-password)=([^\s"'`\\,;&()\[{]{8,})""", _is_password),
+    _Rule("password", rf"""(?i:password|passwd){_IS}([^\s"'`\\,;&)]{{8,}})""", _is_bare_password),
 ]
 
 
@@ -115,7 +130,7 @@ def may_hold_credentials(text: str) -> bool:
 
 def redact(text: str, label: str = "") -> str:
     """`text` without its credentials. `label` is the name that it is the value of, if it has one."""
-    prefix = f"{label}=".encode() if label else b""
+    prefix = f"{label.upper()}=".encode() if label else b""
     data = prefix + text.encode()
     spans = []
     for index in sorted(_detector().Match(data) or ()):

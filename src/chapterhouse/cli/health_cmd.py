@@ -63,6 +63,8 @@ def verify_command(repair: bool, as_json: bool, yes: bool) -> None:
         say(f"Checked {checked}: {'all sound' if report.ok else count(len(report.problems), 'problem')}.")
     if not report.ok and not repair:
         note("`chapters verify --repair` mends what it can.")
+    elif not report.ok:
+        note("Neither a second copy nor a log is left to mend these from. Restore them from a backup.")
     finish(report.problems)
 
 

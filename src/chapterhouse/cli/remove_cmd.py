@@ -7,7 +7,7 @@ import click
 from chapterhouse.base.errors import UsageError
 from chapterhouse.base.text import count
 from chapterhouse.cli.context import workspace
-from chapterhouse.cli.output import confirm, json_option, print_json, say, yes_option
+from chapterhouse.cli.output import confirm, finish, json_option, print_json, say, yes_option
 from chapterhouse.workspace.removal import Removal
 
 
@@ -41,6 +41,7 @@ def redact_command(as_json: bool, yes: bool) -> None:
         print_json(removal)
     else:
         say(f"Redacted {_files(removal)}. The host's own log still has the string, so revoke it if it is a key.")
+    finish(removal.problems)
 
 
 @click.command("forget")
@@ -56,7 +57,10 @@ def forget_command(session: str, as_json: bool, yes: bool) -> None:
     """
     project = workspace()
     found = project.forget(session, dry_run=True)
-    confirm(f"This deletes {_files(found)} of {', '.join(found.sessions)}, with their second copies.", yes)
+    plan = f"This deletes {_files(found)} of {', '.join(found.sessions)}, with their second copies."
+    if found.shared_with:
+        plan += f"\nThese sessions share some of that history, and lose it too: {', '.join(found.shared_with)}."
+    confirm(plan, yes)
     removal = project.forget(session)
     if as_json:
         print_json(removal)

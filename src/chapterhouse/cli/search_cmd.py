@@ -7,7 +7,7 @@ import click
 
 from chapterhouse.base.text import printable
 from chapterhouse.cli.context import workspace
-from chapterhouse.cli.output import json_option, note, print_json
+from chapterhouse.cli.output import finish, json_option, note, print_json
 
 _HIGHLIGHT = re.compile(r"\*\*(?!\*)(.+?)\*\*")
 
@@ -31,6 +31,7 @@ def search_command(query: tuple[str, ...], limit: int, everything: bool, as_json
     Example: chapters search 'rounding "integer cents"' --since 2026-03
     """
     result = workspace().search(" ".join(query), limit, all_workspaces=everything, **filters)
+    finish(result.problems)
     if as_json:
         print_json(result)
         return
@@ -45,7 +46,9 @@ def search_command(query: tuple[str, ...], limit: int, everything: bool, as_json
         if hit.kind == "artifact" and hit.chapter:
             click.echo(printable(f"  cited by {hit.chapter}"))
         click.echo(f"  {snippet}\n")
-    if not result.hits:
+    if not result.hits and any(filters.values()):
+        note("No hits with these filters. `chapters list` shows the sessions, with their hosts and dates.")
+    elif not result.hits:
         note("No hits. `chapters archive` adds new sessions, and --all searches every workspace.")
     elif result.total > len(result.hits):
         note(f"{len(result.hits)} of {result.total:,} hits. --limit shows more.")

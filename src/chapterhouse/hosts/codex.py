@@ -5,6 +5,7 @@ Each message is stored twice. The `response_item` is archived; a display event o
 
 import re
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _INJECTED = re.compile(
 )
 _DATA_URL = re.compile(r"data:([^;,]*);base64,")
 _REVERT = re.compile(r"_([0-9a-f-]{36})\.jsonl")
+_UNIQUE = re.compile(r"[A-Za-z0-9]{12}")
 _RECENT_OUTPUTS = 32
 
 
@@ -75,12 +77,17 @@ def _below(value: Any, *names: str) -> Any:
     return value
 
 
+def _trace(call: str, output: str) -> str:
+    return sha256(f"{call} {output}".encode()).hexdigest()[:12]
+
+
 class _Parser(Parser):
     """Legacy messages have no id, and a fork copies them with new times. So such a message is known by the key
     of the one before it, in a chain that starts at the id of the thread that first held them."""
 
     def __init__(self, log: Log, state: str, notes: Notes) -> None:
-        self.state = state or f" {log.session}"
+        self._chain, _, self._recent = (state or f" {log.session}").partition("\n")
+        self.state = state
         self._log = log
         self._notes = notes
         self._outputs: dict[str, str] = {}
@@ -90,6 +97,11 @@ class _Parser(Parser):
     def feed(self, line: bytes, number: int) -> Sequence[Message]:
         record = decode(_RECORD, line)
         self._place = (number, utc_time(record.timestamp))
+        messages = self._record(record)
+        self.state = f"{self._chain}\n{self._recent}"
+        return messages
+
+    def _record(self, record: _Record) -> Sequence[Message]:
         if record.type == "event_msg":
             return self._event(decode(_EVENT, bytes(record.payload)))
         if record.type == "response_item":
@@ -98,8 +110,8 @@ class _Parser(Parser):
             return self._chained("", [Block("compaction", text_of(decode(_EVENT, bytes(record.payload)).message))])
         if record.type == "session_meta":
             meta = decode(ANY, bytes(record.payload))
-            if self.state.startswith(" "):  # a legacy fork opens with its own record, then its ancestors'
-                self.state = f" {meta['id']}" + ("" if self._log.name == "main" else f"_{self._log.name}")
+            if self._chain.startswith(" "):  # a legacy fork opens with its own record, then its ancestors'
+                self._chain = f" {meta['id']}" + ("" if self._log.name == "main" else f"_{self._log.name}")
         elif record.type not in _BOOKKEEPING:
             self._notes.unknown[record.type] += 1
         return ()
@@ -111,9 +123,9 @@ class _Parser(Parser):
     def _chained(self, identity: str, blocks: list[Block]) -> list[Message]:
         if not blocks:
             return []
-        family = self.state.partition(" ")[2]
-        key = message_key(f"{family} {identity}" if identity else self.state, blocks)
-        self.state = f"{key} {family}"
+        family = self._chain.partition(" ")[2]
+        key = message_key(f"{family} {identity}" if identity else self._chain, blocks)
+        self._chain = f"{key} {family}"
         return [Message(key, *self._place, blocks)]
 
     def _event(self, event: _Event) -> Sequence[Message]:
@@ -131,6 +143,8 @@ class _Parser(Parser):
 
     def _command_ended(self, call: str, text: str) -> Sequence[Message]:
         """The event may have more of the output than the model saw, and comes before or after the result."""
+        if _trace(call, text) in self._recent:
+            return ()
         if text and call not in self._outputs:
             self._early[call] = text
         elif text and text not in self._outputs[call]:
@@ -139,11 +153,13 @@ class _Parser(Parser):
 
     def _whole_output(self, call: str, text: str) -> Message:
         blocks = [Block("result", text, "the command, as the terminal showed it", call)]
-        return Message(message_key(f"{self.state.partition(' ')[2]} terminal {call}", blocks), *self._place, blocks)
+        return Message(message_key(f"{self._chain.partition(' ')[2]} terminal {call}", blocks), *self._place, blocks)
 
     def _item(self, item: dict[str, Any]) -> list[Message]:
         kind, call = text_of(item.get("type")), text_of(item.get("call_id"))
         identity = f"{kind} {call}" if call else text_of(item.get("id"))
+        if not _UNIQUE.search(call or identity):  # some providers count their calls from 0 in every turn
+            identity = ""
         if kind == "message":
             return self._chained(identity, self._message(item))
         if kind == "reasoning":
@@ -158,6 +174,9 @@ class _Parser(Parser):
             if len(self._outputs) >= _RECENT_OUTPUTS:
                 del self._outputs[next(iter(self._outputs))]
             self._outputs[call] = blocks[0].text
+            # A later run does not have the outputs, so the state keeps a trace of the last few.
+            traces = [*self._recent.split(), _trace(call, blocks[0].text.partition("\nOutput:\n")[2])]
+            self._recent = " ".join(traces[-_RECENT_OUTPUTS:])
             return [*messages, *self._command_ended(call, self._early.pop(call, ""))]
         if kind == "compaction":
             return self._chained(identity, [Block("compaction")])

@@ -124,6 +124,8 @@ class _Parser(Parser):
             blocks = self._result(message.toolCallId, message.content, message.isError)
         else:
             blocks = self._content(message.content, kind)
+        if kind == "compaction":
+            blocks = [Block(kind, "\n".join(block.text for block in blocks))]
         for block in blocks:
             if block.kind == "injected":
                 block.name = source

@@ -11,13 +11,14 @@ import msgspec
 from tantivy import DocAddress, Occur, Query, Searcher
 
 from chapterhouse.archive.catalog import Catalog, as_json
-from chapterhouse.base.errors import NotFoundError, UnsafePathError, UsageError
+from chapterhouse.base.errors import NotFoundError, Problem, UnsafePathError, UsageError
 from chapterhouse.search.filters import Filters
 from chapterhouse.search.index import SCHEMA, Index, translated_errors
 from chapterhouse.search.passages import Finder
 from chapterhouse.search.query import Clause, parse
 
 _CANDIDATES = 30
+_MOST_HITS = 100_000
 _MOST_TIES = 5000
 # What was said about a thing is wanted more often than a dump that mentions it.
 _ARTIFACT_WEIGHT = 0.8
@@ -40,9 +41,10 @@ class Hit(msgspec.Struct, frozen=True):
     workspace: str
 
 
-class SearchResult(msgspec.Struct, frozen=True):
+class SearchResult(msgspec.Struct, frozen=True, omit_defaults=True):
     hits: list[Hit]
     total: int
+    problems: list[Problem] = []
 
 
 class _Page(NamedTuple):
@@ -55,8 +57,8 @@ class _Page(NamedTuple):
 
 def search(catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters) -> SearchResult:
     """Search several workspaces as if they were one. Paths are relative to the first."""
-    if limit < 1:
-        raise UsageError("The limit must be at least 1.")
+    if not 1 <= limit <= _MOST_HITS:
+        raise UsageError(f"The limit must be between 1 and {_MOST_HITS:,}.")
     filters.check()
     clauses = parse(query)
     indexes = [Index(catalog) for catalog in catalogs if catalog.id and clauses]

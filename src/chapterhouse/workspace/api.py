@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.opening import ready, related
 from chapterhouse.archive.schema import PART
-from chapterhouse.base.errors import NotFoundError
+from chapterhouse.base.errors import NotFoundError, Problem
 from chapterhouse.base.home import default_home
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import workspace_root
@@ -81,8 +81,11 @@ class Workspace:
         from chapterhouse.search.ranking import search
 
         with Ledger(self.home) as ledger:
-            catalogs = related(ledger, self.root, everything=all_workspaces)
-            return search(catalogs, query, limit, Filters(host, session, kind, file, since, until))
+            skipped: list[Problem] = []
+            catalogs = related(ledger, self.root, everything=all_workspaces, skipped=skipped)
+            result = search(catalogs, query, limit, Filters(host, session, kind, file, since, until))
+        result.problems.extend(skipped)
+        return result
 
     def sessions(self) -> list[SessionInfo]:
         """The archived sessions, the last active one first."""

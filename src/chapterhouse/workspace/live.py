@@ -78,9 +78,7 @@ def offload(home: Path, path: Path, text: str) -> str:
     with Ledger(home, PART) as ledger:
         catalog, log = _placed(ledger, path)
         with writing(catalog) as stones, Batch(catalog) as batch:
-            if any(
-                (one.host, one.session) == (log.host, log.session) for one in stones.forgotten(catalog.store.workspace)
-            ):
+            if any((one.host, one.session) == (log.host, log.session) for one in stones.forgotten(catalog.store)):
                 raise NotFoundError(f"The session {log.session} was forgotten, so nothing of it is stored.")
             text = redact(stones.scrub(text))
             batch.add_artifact(stored := batch.stage_artifact(text.encode(), "txt"))

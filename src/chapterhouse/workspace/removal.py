@@ -1,14 +1,16 @@
 """Taking a string or a session out of the archive for good."""
 
+import json
+import os
 from pathlib import Path
 
 import msgspec
 
 from chapterhouse.archive import erase, tombstones
-from chapterhouse.archive.catalog import Catalog, Session
+from chapterhouse.archive.catalog import Catalog, Session, as_json
 from chapterhouse.archive.opening import ready, related
 from chapterhouse.archive.upkeep import writing
-from chapterhouse.base.errors import UsageError
+from chapterhouse.base.errors import Problem, UsageError
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.search.index import Index
 
@@ -21,6 +23,9 @@ class Removal(msgspec.Struct):
     sessions: list[str] = []
     chapters: int = 0
     artifacts: int = 0
+    shared_with: list[str] = []
+    """The other sessions that lose a part of their history, because they only repeat it."""
+    problems: list[Problem] = []
 
 
 def redact(ledger: Ledger, root: Path, secret: str, *, dry_run: bool) -> Removal:
@@ -29,11 +34,11 @@ def redact(ledger: Ledger, root: Path, secret: str, *, dry_run: bool) -> Removal
         raise UsageError(f"The string to redact must have {shortest} to {longest:,} characters.")
     if secret in tombstones.MARKER:
         raise UsageError("That string is a part of the marker that would replace it.")
-    forms = list(
-        dict.fromkeys([secret, secret.replace("\r\n", "\n"), secret.replace("\r\n", "\n").replace("\n", "\r\n")])
-    )
-    catalogs = [catalog for catalog in related(ledger, root, everything=True) if catalog.id]
+    plain = secret.replace("\r\n", "\n")
+    in_json = [json.dumps(plain, ensure_ascii=ascii_only)[1:-1] for ascii_only in (False, True)]
+    forms = list(dict.fromkeys([secret, plain, plain.replace("\n", "\r\n"), *in_json]))
     removal = Removal()
+    catalogs = [one for one in related(ledger, root, everything=True, skipped=removal.problems) if one.id]
     for catalog in catalogs:
         for path in catalog.store.paths():
             data = catalog.store.read(path) if path.endswith((".md", ".txt")) else b""
@@ -59,14 +64,26 @@ def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:
     for session in sessions:
         subagents = catalog.sessions("parent = ? AND host = ? AND relation = 'subagent'", session.name, session.host)
         sessions += [subagent for subagent in subagents if subagent not in sessions]
+    ledger, chosen = catalog.ledger, as_json([session.id for session in sessions])
     chapters, artifacts = erase.holdings(catalog, [session.id for session in sessions])
+    own = "SELECT id FROM chapters WHERE session IN (SELECT value FROM json_each(?2))"
+    sharing = catalog.sessions(f"id IN (SELECT session FROM repeats WHERE chapter IN ({own}))", chosen)
+    shared_with = [session.name for session in sharing if session not in sessions]
     if not dry_run:
-        sql = "SELECT key FROM messages WHERE workspace = ? AND chapter IN (SELECT id FROM chapters WHERE session = ?)"
-        with writing(catalog), tombstones.editing(catalog.store.home) as stones:
-            for session in sessions:
-                keys = catalog.ledger.column(sql, catalog.id, session.id)
-                stones.sessions.append(
-                    tombstones.Forgotten(str(catalog.store.workspace), session.host, session.name, keys)
-                )
-        Index(ready(catalog)).update()
-    return Removal([session.name for session in sessions], len(chapters), len(artifacts))
+        # A project that was moved has left its second copy behind, under the old path.
+        roots = ledger.column(
+            "SELECT DISTINCT root FROM workspaces w JOIN documents d ON d.workspace = w.id"
+            f" WHERE w.id != ?1 AND digest IN (SELECT digest FROM documents WHERE id IN ({own}))",
+            *(catalog.id, chosen),
+        )
+        for holder in [*(Catalog(ledger, Path(root)) for root in roots if not os.path.isdir(root)), catalog]:
+            _bury(holder, sessions)
+    return Removal([session.name for session in sessions], len(chapters), len(artifacts), shared_with)
+
+
+def _bury(catalog: Catalog, sessions: list[Session]) -> None:
+    sql = "SELECT key FROM messages WHERE workspace = ? AND chapter IN (SELECT id FROM chapters WHERE session = ?)"
+    with writing(catalog), tombstones.editing(catalog.store.home) as stones:
+        for session in filter(None, (catalog.session(one.host, one.name) for one in sessions)):
+            stones.forget(catalog.store, session.host, session.name, catalog.ledger.column(sql, catalog.id, session.id))
+    Index(ready(catalog)).update()
