@@ -3,11 +3,14 @@
 import copy
 import io
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import zstandard
 
 from chapterhouse import Sync, Workspace
+from chapterhouse.base import config
+from chapterhouse.sync.settings import SyncSettings
 
 _BELOW = {
     "HOME": "",
@@ -66,9 +69,6 @@ class Device:
         return Workspace(self.use().project)
 
     def set(self, **settings):
-        from chapterhouse.base import config
-        from chapterhouse.sync.settings import SyncSettings
-
         config.update(self.state, SyncSettings, settings)
 
     def start(self, writer, *prompts, cwd=None, **options):
@@ -102,6 +102,13 @@ class Device:
             twin.turn(prompt)
         log.clock = twin.clock
         return twin
+
+    @contextmanager
+    def out_of_sight(self):
+        """Hide the project, as it is hidden from a device that really is another machine."""
+        hidden = self.project.rename(self.project.with_name("hidden"))
+        yield
+        hidden.rename(self.project)
 
     def lose_ledger(self):
         for file in self.state.glob("ledger.sqlite*"):

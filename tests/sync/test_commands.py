@@ -184,7 +184,7 @@ def test_watch_archives_syncs_and_stops_cleanly(a, b):
     command = [*COMMAND, "watch", "--idle", "0.5"]
     with subprocess.Popen(command, cwd=a.use().project, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watching:
         try:
-            until(lambda: a.copies(theirs))
+            until(lambda: "from the desktop" in archived(a.project))  # although its own folder exists here too
             ours = a.start(DshLog, "from the laptop")  # in a store that did not exist when it started
             until(lambda: "from the laptop" in archived(a.project))
             until(lambda: b.pull() and b.copies(ours))

@@ -115,7 +115,7 @@ def test_forget_takes_a_session_off_the_remote_until_it_is_restored(a, b, device
         one.sync()
         assert one.copies(log)
     assert not [path for path in git_server.tree(origin) if log.session in path or child.session in path]
-    assert [sum(path.startswith(top) for path in git_server.tree(origin)) for top in ("archive", "attach")] == [1, 1]
+    assert [sum(path.startswith(top) for path in git_server.tree(origin)) for top in ("archive", "attach")] == [2, 1]
     c = device("third")
     assert [change.session for change in c.pull().sessions] == [other.session]
     assert codes(a.restore(log.session)) == []

@@ -73,7 +73,8 @@ def test_every_path_in_a_table_of_contents_opens_on_the_other_device(a, b, write
     assert not b.push().sessions
 
     b.go_on(log, "a new subject")
-    b.ws.archive()
+    with a.out_of_sight():
+        b.ws.archive()
     assert archived(b.project).count("read the log") == 1
     b.push()
     a.pull()
@@ -90,7 +91,8 @@ def test_two_ways_of_cutting_both_stay_and_do_not_multiply(a, b, shared):
     a.go_on(shared, "third")
     a.push()
     b.pull()
-    b.ws.archive()
+    with a.out_of_sight():
+        b.ws.archive()
     a.go_on(shared, "fourth")
     a.ws.archive()
     for one in (a, b, a, b):

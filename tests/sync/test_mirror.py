@@ -1,12 +1,14 @@
 """Turns go from one device's store to another's, whole, and at the cost of what changed."""
 
 import os
+import subprocess
 import sys
 from contextlib import contextmanager
 
 import pytest
 import zstandard
 
+from chapterhouse import Sync
 from chapterhouse.base.errors import ConfigError, UnsafePathError
 from chapterhouse.hosts.transfer.locks import dsh_lock, file_lock
 from chapterhouse.hosts.transfer.model import Store
@@ -178,8 +180,6 @@ def test_an_open_session_waits_for_the_next_pull(a, b, shared):
 @pytest.mark.skipif(os.name != "posix", reason="a process id is only asked after on POSIX")
 @pytest.mark.parametrize("writer", [ClaudeLog])
 def test_a_crashed_claude_code_does_not_hold_its_session(a, b, shared):
-    import subprocess
-
     with subprocess.Popen([sys.executable, "-c", "pass"]) as host:
         b.session_opened(shared.session, host.pid)
     shared.turn("second")
@@ -272,8 +272,6 @@ def test_a_pull_never_writes_through_a_symlink(a, b, shared, tmp_path):
 
 
 def test_a_folder_of_ours_inside_a_store_is_refused(device, origin):
-    from chapterhouse import Sync
-
     one = device("one", linked=False).use()
     with pytest.raises(UnsafePathError, match="inside dsh's sessions"):
         one.link(git_server.bare(one.home / "dsh/sessions/backup.git"))

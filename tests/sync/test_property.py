@@ -55,7 +55,7 @@ class World:
         starts = [found.start() for found in re.finditer(boundary, data)]
         marks = (b'"turn/start"', b'"task_started"', b'"type":"user"')
         pieces = [(start, data[start:end]) for start, end in itertools.pairwise([*starts, len(data)])]
-        pieces = [(start, zstandard.decompress(one) if "zstd" in path.name else one) for start, one in pieces]
+        pieces = [(start, zstandard.decompress(one, 2**16) if "zstd" in path.name else one) for start, one in pieces]
         cuts = [start for start, piece in pieces if start and any(mark in piece for mark in marks)]
         if cuts:
             os.truncate(path, self.chance.choice(cuts))

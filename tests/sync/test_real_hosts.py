@@ -1,9 +1,12 @@
 """Sessions that the real dsh and Codex made, resumed by them on another device under another path."""
 
+import os
+
 import pytest
+import zstandard
 
 from tests.support import codex_rig, dsh_rig
-from tests.support.devices import actions, codes
+from tests.support.devices import actions, codes, text
 
 
 @pytest.fixture
@@ -58,6 +61,29 @@ def test_dsh_resumes_an_opened_fork_twice(a, b):
         assert all(part in model.context for part in ("on the desktop", "from a fork", "go on"))
         assert "on the laptop" not in model.context
         assert actions(a.push()) == ["new"]
+
+
+def test_dsh_resumes_a_compacted_session_and_a_fork_that_ends_in_mid_turn(a, b):
+    with dsh_rig.DshModel() as model:
+        here, there = (dsh_rig.Dsh(model, one.home / "dsh", rows=dsh_rig.SMALL_WINDOW) for one in (a, b))
+        here.start(a.use().project, "s1", *[f"turn {number} " + "word " * 3000 for number in range(4)])
+        assert model.summary_calls
+        a.ws.archive()
+        a.push()
+        b.pull()
+        assert all((b.project / path).is_file() for path in a.ws.toc("s1").chapters)
+        model.script = {"slow": [dsh_rig.bash("sleep 1"), "cut off"]}
+        there.resume(b.use().project, "s1", "slow work")
+        (log,) = b.home.glob("dsh/sessions/*/s1/*.zstd")
+        while "cut off" in text(log):  # as if dsh had been killed there
+            os.truncate(log, log.read_bytes().rindex(zstandard.FRAME_HEADER))
+        assert actions(b.push()) == ["append"]
+        here.resume(a.use().project, "s1", "another way")
+        a.sync()
+        opened = a.open_fork("s1")
+        for prompt in ("go on", "and on"):
+            here.resume(a.project, opened.session, prompt)
+        assert all(part in model.context for part in ("slow work", "from a fork", "go on"))
 
 
 def test_codex_resumes_there_and_back_with_its_forks(a, b):

@@ -1,18 +1,26 @@
 """A session's chapters and artifacts on their way between devices. Paths are relative to the store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from chapterhouse.archive import chapter, contents, upkeep
+from msgspec.structs import replace
+
+from chapterhouse.archive import chapter, contents
 from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.opening import ready
 from chapterhouse.archive.schema import PART
 from chapterhouse.archive.store import SYNCED, kind_of
 from chapterhouse.base.errors import ChapterhouseError, Problem
-from chapterhouse.base.ledger import Ledger
+from chapterhouse.base.ledger import Ledger, Part
 from chapterhouse.base.paths import contained
+from chapterhouse.hosts.model import Log
+
+_GUESTS = Part(
+    "guests",
+    ["CREATE TABLE guests (host TEXT, session TEXT, logged TEXT, folder TEXT, UNIQUE (host, session, logged))"],
+)
 
 
 class Document(NamedTuple):
@@ -37,10 +45,25 @@ def archived(ledger: Ledger) -> dict[tuple[str, str], dict[str, str]]:
     return found
 
 
-def expect(catalog: Catalog, host: str, session: str) -> None:
-    """Say that a session belongs to this workspace, although its log names another device's folder."""
+def expect(catalog: Catalog, host: str, session: str, logged: str, folder: str) -> None:
+    """Say that a session runs in `folder` of this workspace, although its log names another device's, `logged`."""
+    catalog.ledger.require(_GUESTS)
+    catalog.ledger.run("INSERT OR REPLACE INTO guests VALUES (?, ?, ?, ?)", host, session, logged, folder)
     catalog.register()
     catalog.add_session(host, session, None, None)
+
+
+def localized(ledger: Ledger, logs: Iterable[Log]) -> Iterator[Log]:
+    """The logs, with this device's folder for those that `expect` was told of, and for their subagents."""
+    ledger.require(_GUESTS)
+    guests: dict[tuple[str, str | None], list[tuple[str, str]]] = {}
+    for host, session, logged, folder in ledger.rows("SELECT * FROM guests ORDER BY length(logged) DESC"):
+        guests.setdefault((host, session), []).append((logged, folder))
+    for log in logs:
+        owner = log.parent if log.relation == "subagent" else None
+        known = guests.get((log.host, log.session)) or guests.get((log.host, owner), [])
+        here = [folder for logged, folder in known if f"{log.cwd}/".startswith((f"{logged}/", f"{logged}\\"))]
+        yield replace(log, cwd=here[0]) if here else log
 
 
 def outgoing(catalog: Catalog, host: str, session: str) -> list[Document]:
@@ -70,6 +93,8 @@ def receive(catalog: Catalog, files: Iterable[tuple[str, bytes]]) -> list[Proble
     A file with a wrong hash is reported and skipped. Tombstones apply. A chapter whose path is taken by other
     content gets a name of its own.
     """
+    from chapterhouse.archive import upkeep  # slow to import, and a push never needs it
+
     store = catalog.store
     problems = []
     with upkeep.writing(catalog) as stones:

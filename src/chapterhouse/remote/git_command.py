@@ -152,6 +152,11 @@ class Process:
             raise RemoteError("The git program is not on PATH.", "Install git 2.32 or newer.") from None
         self.input = cast(IO[bytes], self._child.stdin)
         self.output = cast(IO[bytes], self._child.stdout)
+        if sys.platform == "linux" and self._verb == "fast-import":
+            import fcntl
+
+            with contextlib.suppress(OSError):  # with room in the pipe, git stores one file while we read the next
+                fcntl.fcntl(self.input, fcntl.F_SETPIPE_SZ, 2**20)
         self._errors = b""
         self._deadline: float | None = None
         self._late = False

@@ -11,7 +11,7 @@ from chapterhouse.hosts.transfer.model import NOTICE, split_fork
 from chapterhouse.sync import luggage, segments
 from chapterhouse.sync.compare import standings
 from chapterhouse.sync.digest import Hasher
-from chapterhouse.sync.manifest import History, fork_name, live
+from chapterhouse.sync.manifest import History, by_id, fork_name, live
 from chapterhouse.sync.reports import Fork, ForkKind, Opened
 from chapterhouse.sync.run import Run
 from chapterhouse.sync.session import Session
@@ -49,7 +49,8 @@ def open_fork(run: Run, wanted: str) -> Opened:
 def _others(run: Run, session: Session) -> Iterator[_Other]:
     files = session.manifest.files if session.manifest else {}
     local = [name for name in session.found.files if split_fork(name)[1]]
-    if not local and all(len(histories) == 1 for histories in files.values()):
+    changed = (name in session.found.files and not session.is_unchanged(name) for name in files)
+    if not local and not any(changed) and all(len(histories) == 1 for histories in files.values()):
         return
     followed = _followed(run, session)
     for name in sorted(local):
@@ -58,7 +59,7 @@ def _others(run: Run, session: Session) -> Iterator[_Other]:
         yield _Other(Fork(*session.name, name, entry.path, device, entry.size, "diverged"), session, history)
     for name, histories in files.items():
         own = followed.get(name) if name in session.found.files else next(iter(live(histories)), None)
-        for history in histories if len(histories) > 1 and session.store.accepts(session.identity, name) else ():
+        for history in histories if session.store.accepts(session.identity, name) else ():
             if history != own and history not in followed.values():
                 label, size = history.fork or history.id, history.head + history.size
                 kind: ForkKind = "replaced" if history.replaced_by else "diverged"
@@ -67,7 +68,8 @@ def _others(run: Run, session: Session) -> Iterator[_Other]:
 
 
 def _followed(run: Run, session: Session) -> dict[str, History | None]:
-    followed = {name: session.followed(name) for name in session.found.files}
+    bases = {name: base for name, base in session.record.bases.items() if name in session.found.files}
+    followed = {name: by_id(session.histories(name), base.history) for name, base in bases.items()}
     try:
         with ExitStack() as files:
             return followed | {one.name: one.theirs for one in standings(session, run.connection.read, files)}

@@ -85,8 +85,8 @@ def unpack_documents(ledger: Ledger, session: Session, items: list[Item], read: 
 
 def assign_workspace(ledger: Ledger, session: Session) -> None:
     """Only dsh's logs are rewritten for this device. The archive would look for the others' folder in vain."""
-    if session.record.cwd != session.identity.cwd and has_workspace(session):
-        exchange.expect(_catalog(ledger, session), *session.name)
+    if session.record.cwd != session.identity.cwd and session.is_here and has_workspace(session):
+        exchange.expect(_catalog(ledger, session), *session.name, session.identity.cwd, session.record.cwd)
 
 
 def _checked(item: Item, read: Read) -> Iterator[bytes]:

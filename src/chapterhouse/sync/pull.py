@@ -74,6 +74,8 @@ class Pull:
                 if session.manifest and not session.is_forgotten and not only_moves:
                     with ExitStack() as files:
                         self._bring(session, change, files)
+                elif change and self.report.applied:
+                    self._unpack(session, luggage.missing_documents(self.run.state, session))
             except (ChapterhouseError, OSError) as error:
                 if isinstance(error, RemoteError) and not isinstance(error, DamagedError):
                     raise
@@ -83,8 +85,6 @@ class Pull:
             if change:
                 self.report.sessions.append(change)
                 arrived.append(session)
-                if self.report.applied:
-                    luggage.assign_workspace(self.run.state.ledger, session)
         self.report.problems += missing_folders(arrived)
         return self.report
 

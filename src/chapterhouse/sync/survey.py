@@ -11,7 +11,7 @@ from chapterhouse.archive import exchange
 from chapterhouse.base.errors import AmbiguousError, ChapterhouseError, ConfigError, NotFoundError, Problem
 from chapterhouse.hosts.transfer.model import Found, Identity, Store
 from chapterhouse.remote.device import device_id
-from chapterhouse.sync import places
+from chapterhouse.sync import luggage, places
 from chapterhouse.sync.manifest import Manifest
 from chapterhouse.sync.session import Session
 from chapterhouse.sync.settings import SyncSettings
@@ -27,6 +27,7 @@ class Survey:
         self.home = places.own_home()
         self.places: set[tuple[str, str]] = set()
         """Where in the stores there are files."""
+        self._device = ""
         self._versions = state.versions()
         self._archived = exchange.archived(state.ledger)
         self._rows = state.rows()
@@ -56,7 +57,7 @@ class Survey:
         return folder
 
     def new_manifest(self, session: Session, folder: str) -> Manifest:
-        device = device_id(self.state.ledger.home)
+        device = self._device = self._device or device_id(self.state.ledger.home)
         return Manifest(
             host=session.store.host, folder=folder, identity=session.identity, device=device, home=self.home
         )
@@ -74,6 +75,7 @@ class Survey:
                     if session.is_settled(mirror_deletions=self.settings.mirror_deletions):
                         row = row._replace(quiet=self._signature(row, session.found))
                     self.state.put_record(row, session.record, session.recorded_at)
+                    luggage.assign_workspace(self.state.ledger, session)
 
     def arriving(self, store: Store, manifest: Manifest, record: Record | None = None) -> Session:
         """A session that has no file here, at the place where it would lie."""

@@ -9,7 +9,7 @@ from threading import Event
 
 import watchfiles
 
-from chapterhouse.archive import discover
+from chapterhouse.archive import discover, exchange
 from chapterhouse.archive.archiver import ArchiveReport, Seal
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.schema import PART
@@ -114,7 +114,8 @@ def _changes(folders: list[Path], stop: Event) -> Generator[set[Path] | None, No
 def _archive(home: Path, workspace: Path | None, active: dict[Path, float]) -> ArchiveReport:
     report = ArchiveReport()
     with Ledger(home, PART) as ledger:
-        for root, logs in discover.by_workspace(ledger, discover.in_hosts(report.problems)).items():
+        found = exchange.localized(ledger, discover.in_hosts(report.problems))
+        for root, logs in discover.by_workspace(ledger, found).items():
             groups: dict[Seal, list[Log]] = {}
             for log in logs if workspace in (None, root) else ():
                 groups.setdefault("closed" if log.path in active else "settled", []).append(log)

@@ -188,7 +188,9 @@ class DshStore(Store):
 
         fields, head = log.read_header(source, name)
         last = next(log.batches_backwards(source, name, head, source.seek(0, os.SEEK_END)), None)
-        event = log.notice_event(last, name, [notice])
+        roles = (role for _, role in log.roles(log.batches_backwards(source, name, head, last.end if last else head)))
+        after_turn = next((role for role in roles if role in ("end", "busy")), None) == "end"
+        event = log.notice_event(last, name, [notice], after_turn=after_turn)
         if not head or not event:
             raise LogError("That fork is not a dsh log that can be continued.")
         identity = Identity(f"session-{uuid4()}", cwd, log.project_key(cwd))

@@ -17,6 +17,7 @@ _ON_OPENING = {b"session/end-seed", b"working-directory/change", b"command/run",
 _ON_OPENING |= {b"%ssync/%s" % (space, kind) for space in (b"", b"plugin:") for kind in (b"push", b"pull", b"conflict")}
 # What dsh adds on opening a session whose last turn was interrupted.
 _REPAIR = {b"tool/result", b"step/end", b"turn/end"}
+_NOTICES = ([b"user/message"], [b"agent/inbox/spliced"])
 
 
 def encoded_id(session: str) -> str:
@@ -88,21 +89,28 @@ def batches_backwards(file: BinaryIO, name: str, start: int, end: int) -> Iterat
     return (line for line in lines_backwards(file, start, end) if line.text[-1:] in (b"\n", b""))
 
 
-def next_event(last: Piece | None, kind: str, data: dict[str, Any]) -> dict[str, Any] | None:
+def next_event(last: Piece | None, kind: str, data: dict[str, Any], **more: str) -> dict[str, Any] | None:
     """The event that can follow the batch `last`, or None if its number cannot be told."""
     seq = record(last.text.rstrip().rpartition(b"\n")[2]).get("seq") if last else -1
-    return (
-        {"type": kind, "seq": seq + 1, "time": int(time.time() * 1000), "data": data} if isinstance(seq, int) else None
-    )
+    if not isinstance(seq, int):
+        return None
+    return {"type": kind, "seq": seq + 1, "time": int(time.time() * 1000), "data": data, **more}
 
 
-def notice_event(last: Piece | None, name: str, texts: Sequence[str]) -> dict[str, Any] | None:
-    """Through the inbox: a bare message ahead of the first system prompt makes the second resume fail."""
+def notice_event(
+    last: Piece | None, name: str, texts: Sequence[str], *, after_turn: bool = False
+) -> dict[str, Any] | None:
+    """After a whole turn, a message. Else through the inbox, which dsh empties if the session is closed unused.
+
+    A bare message ahead of the first system prompt makes the second resume fail.
+    """
     from uuid import uuid4
 
     origin = {"kind": "plugin:chapters"} if generation(name) >= 4 else {"kind": "plugin", "plugin": "chapters"}
     content = [{"type": "text", "text": text} for text in texts]
     message = {"id": str(uuid4()), "role": "user", "content": content, "source": origin}
+    if after_turn:
+        return next_event(last, "user/message", message, surfaceOp="append")
     return next_event(last, "agent/inbox/spliced", {"target": "next-step", "start": 0, "inserted": [message]})
 
 
@@ -113,9 +121,10 @@ def roles(batches: Iterator[Piece]) -> Iterator[tuple[Piece, Role]]:
         turns = [kind for kind in types if kind in (b"turn/start", b"turn/end")]
         reopened |= b"session/end-seed" in types
         repair = reopened and b'"interrupted"' in piece.text and set(types) <= _REPAIR | _ON_OPENING
-        if repair or (types and set(types) <= _ON_OPENING and b'"inherited"' not in piece.text):
+        emptied = types == [b"agent/inbox/spliced"] and b'"inserted":[],"outcome":"canceled"' in piece.text
+        if repair or emptied or (types and set(types) <= _ON_OPENING and b'"inherited"' not in piece.text):
             yield piece, "opened"
         elif turns:
             yield piece, "end" if turns[-1] == b"turn/end" else "busy"
         else:
-            yield piece, "notice" if types == [b"agent/inbox/spliced"] and NOTICE.encode() in piece.text else "other"
+            yield piece, "notice" if types in _NOTICES and NOTICE.encode() in piece.text else "other"
