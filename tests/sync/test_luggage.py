@@ -50,6 +50,19 @@ def test_a_codex_fork_takes_its_parent_along(a, b):
     assert b.path(parent).read_bytes() == parent.path.read_bytes()
 
 
+def test_a_codex_fork_brings_back_a_parent_that_was_deleted_here(a, b):
+    oldest = a.start(CodexLog, "first")
+    parent = a.start(CodexLog, "second", history_base={"thread_id": oldest.session})
+    a.push()
+    b.pull()
+    for log in (oldest, parent):
+        b.path(log).unlink()
+    assert not b.pull().sessions
+    a.start(CodexLog, "forked", history_base={"thread_id": parent.session})
+    a.push()
+    assert len(b.pull().sessions) == 3
+
+
 def test_an_excluded_parent_stays_and_that_is_said(a, origin):
     parent = a.start(CodexLog, "private", cwd=a.home / "blog")
     a.start(CodexLog, "forked", history_base={"thread_id": parent.session})

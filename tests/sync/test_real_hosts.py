@@ -1,6 +1,8 @@
 """Sessions that the real dsh and Codex made, resumed by them on another device under another path."""
 
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 import zstandard
@@ -111,3 +113,35 @@ def test_codex_resumes_there_and_back_with_its_forks(a, b):
             assert here.resume(a.project, opened.session, prompt).thread == opened.session
         assert all(part in model.context for part in ("another way", "from a fork", "go on"))
         assert "mark three" not in model.context
+
+
+def test_codex_is_told_of_a_rewritten_rollout_and_of_a_newer_one(a, b):
+    def indexed(database, query):
+        with closing(sqlite3.connect(b.home / "codex" / database)) as connection:
+            return connection.execute(query).fetchone()[0]
+
+    with codex_rig.CodexModel() as model:
+        here, there = (codex_rig.Codex(model, one.home / "codex") for one in (a, b))
+        thread = here.start(a.use().project, "the start").thread
+        (log,) = a.home.glob("codex/sessions/**/*.jsonl")
+        size = log.stat().st_size
+        a.push()
+        b.pull()
+        there.resume(b.project, thread, "taken back")
+        b.push()
+        a.pull()
+        os.truncate(log, size)
+        here.resume(a.project, thread, "instead")
+        assert indexed("thread_history_1.sqlite", "SELECT count(*) FROM thread_turns") == 2
+        assert actions(a.push()) == ["replace"]
+        assert codes(b.pull()) == []
+        assert indexed("thread_history_1.sqlite", "SELECT count(*) FROM thread_turns") == 0
+        there.resume(b.project, thread, "go on")
+        assert "instead" in model.context
+        assert "taken back" not in model.context
+
+    newer = log.with_name(f"rollout-2099-01-01T00-00-00-{thread}_{thread}.jsonl")  # as a revert names it
+    newer.write_bytes(log.read_bytes())
+    a.push()
+    assert codes(b.pull()) == []
+    assert indexed("state_5.sqlite", "SELECT rollout_path FROM threads").endswith(newer.name)

@@ -1,8 +1,8 @@
 """Brings the remote's turns into the hosts' own stores."""
 
-import shutil
+import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from chapterhouse.base.errors import ChapterhouseError, Problem, UnsafePathError
 from chapterhouse.base.text import count
@@ -30,7 +30,10 @@ def plan_pull(run: Run) -> SyncReport:
 def pull(run: Run, only: Collection[tuple[str, str]] | None = None) -> SyncReport:
     run.connection.refresh()
     for store in run.stores.values():
-        shutil.rmtree(store.staging, ignore_errors=True)  # what a killed run had not finished downloading
+        for leftover in store.staging.glob(".*.tmp"):  # what a killed run had not finished downloading
+            with suppress(OSError):
+                if time.time() - leftover.stat().st_mtime > 3600:
+                    leftover.unlink()
     report = run.report("pull", applied=True)
     survey = run.survey(report.problems)
     sessions = [session for session in survey.sessions() if only is None or session.name in only]

@@ -28,6 +28,7 @@ class Survey:
         self.places: set[tuple[str, str]] = set()
         """Where in the stores there are files."""
         self._device = ""
+        self._scans: dict[str, dict[str, Found]] = {}
         self._versions = state.versions()
         self._archived = exchange.archived(state.ledger)
         self._rows = state.rows()
@@ -84,8 +85,11 @@ class Survey:
         record.cwd = cwd
         return self._session(store, Found(store.key(manifest.identity, cwd), {}), record, manifest)
 
-    def _of_store(self, store: Store, everything: bool, arrivals: bool) -> list[Session]:
-        scanned = {found.key: found for found in store.scan(self.problems)}
+    def _of_store(self, store: Store, everything: bool, arrivals: bool, only: str = "") -> list[Session]:
+        """With `only`, the sessions of that id, even if nobody has touched them."""
+        if store.host not in self._scans:
+            self._scans[store.host] = {found.key: found for found in store.scan(self.problems)}
+        scanned = self._scans[store.host]
         self.places |= {(store.host, key) for key in scanned}
         rows = {place: row for (host, place), row in self._rows.items() if host == store.host}
         sessions: list[Session] = []
@@ -93,7 +97,7 @@ class Survey:
         strangers: list[tuple[Found, Identity | None]] = []
         for found in scanned.values():
             row = rows.get(found.key)
-            if row and not everything and row.quiet == self._signature(row, found):
+            if row and (row.id != only if only else not everything and row.quiet == self._signature(row, found)):
                 taken.add(row.folder)
                 continue
             try:
@@ -111,8 +115,9 @@ class Survey:
         gone = {row.folder: row for place, row in rows.items() if place not in scanned and row.folder}
         nameless = {found.key: found for found, identity in strangers if not identity}
         sessions += self._paired(store, [(one, known) for one, known in strangers if known], taken, rows, gone)
-        for (host, _), folders in self._versions.items():
-            for folder in folders.keys() - taken if host == store.host else ():
+        everything = everything or bool(only)
+        for (host, session), folders in self._versions.items():
+            for folder in folders.keys() - taken if host == store.host and only in ("", session) else ():
                 row = gone.get(folder)
                 if (row or arrivals) and (everything or not row or row.quiet != self._signature(row, Found("", {}))):
                     sessions += self._absent(store, folder, row, nameless)
@@ -182,11 +187,11 @@ class Survey:
         """Add the sessions that others cannot be resumed without, unless they are excluded in so many words."""
         needy = [session for session in found if session.selected and session.identity.needs]
         known = {session.name: session for session in found}
-        missing = {(one.store.host, need) for one in needy for need in one.identity.needs} - known.keys()
-        for host in {host for host, _ in missing}:
-            known = {session.name: session for session in self._of_store(self.stores[host], True, arrivals)} | known
         for session in needy:
             for need in session.identity.needs if not session.is_deleted else ():
+                if (session.store.host, need) not in known:
+                    again = self._of_store(session.store, False, arrivals, need)
+                    known = {one.name: one for one in again if one.identity.id == need} | known
                 parent = known.get((session.store.host, need))
                 if parent and not self._is_excluded(parent) and not parent.asked_for:
                     parent.selected = parent.asked_for = True
@@ -194,6 +199,7 @@ class Survey:
                 elif parent and not parent.asked_for:
                     text = f"It cannot be resumed elsewhere without {need}, which sync.exclude_projects holds back."
                     self.problems.append(session.warning("needs-parent", text))
+        self.problems[:] = dict.fromkeys(self.problems)
         return list(dict.fromkeys([*found, *needy]))
 
     def _is_excluded(self, session: Session) -> bool:

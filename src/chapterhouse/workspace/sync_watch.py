@@ -17,7 +17,9 @@ from chapterhouse.base.errors import ChapterhouseError, Problem
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.hosts import transfer
 from chapterhouse.hosts.model import Log
+from chapterhouse.sync.push import plan_push
 from chapterhouse.sync.reports import SyncReport
+from chapterhouse.sync.run import reading
 from chapterhouse.workspace.archiving import archive_into
 from chapterhouse.workspace.sync import Sync
 
@@ -26,6 +28,7 @@ LONGEST_DELAY_SECONDS = 900.0
 # A turn can become whole with no write: its host closes, or it has been silent for long enough.
 _LOOK_AGAIN_SECONDS = 60.0
 _TICK_MILLISECONDS = 500
+_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.zstd")
 
 News = ArchiveReport | SyncReport | Problem
 
@@ -69,8 +72,9 @@ def watch(sync: Sync, workspace: Path | None, stop: Event, idle_seconds: float =
     A log's open chapter is sealed once the log has been quiet for `idle_seconds`, so that a turn is not a chapter.
     """
     active: dict[Path, float] = {}
-    archive = _Job("archive run", lambda: _archive(sync.home, workspace, active))
-    push, interval = _Job("push", sync.push_on_turn_end), _Job("pull", sync.pull_on_interval)
+    waiting: set[Path | None] = {None}
+    archive = _Job("archive run", lambda: _archive(sync.home, workspace, waiting, active))
+    push, interval = _Job("push", lambda: _push(sync)), _Job("pull", sync.pull_on_interval)
     jobs = [_Job("pull", sync.pull_on_start), interval, archive, push]
     folders = [store.home / name for store in transfer.stores(sync.home).values() for name in store.folders]
     with closing(_changes(folders, stop)) as ticks:
@@ -81,6 +85,7 @@ def watch(sync: Sync, workspace: Path | None, stop: Event, idle_seconds: float =
             for path in quiet:
                 del active[path]
             if changed is None or changed or quiet:
+                waiting.update([None] if changed is None else changed, quiet)
                 archive.wake(now)
                 push.wake(now)
             interval.wake(now + 1)
@@ -111,10 +116,22 @@ def _changes(folders: list[Path], stop: Event) -> Generator[set[Path] | None, No
                     break  # a host was used for the first time
 
 
-def _archive(home: Path, workspace: Path | None, active: dict[Path, float]) -> ArchiveReport:
+def _push(sync: Sync) -> SyncReport | None:
+    """Most writes are in mid-turn, and are not worth a call to the remote."""
+    if not (sync.settings.push_on_turn_end and sync.linked):
+        return None
+    with reading(sync.home) as run:
+        plan = plan_push(run)
+    return sync.push() if plan.sessions else plan
+
+
+def _archive(home: Path, workspace: Path | None, waiting: set[Path | None], active: dict[Path, float]) -> ArchiveReport:
+    """Archive the files in `waiting`, and empty it. None among them stands for every log."""
     report = ArchiveReport()
+    files = [path for path in waiting if path and path.name.endswith(_SUFFIXES) and path.is_file()]
+    candidates = discover.in_hosts(report.problems) if None in waiting else discover.named(files, report.problems)
     with Ledger(home, PART) as ledger:
-        found = exchange.localized(ledger, discover.in_hosts(report.problems))
+        found = exchange.localized(ledger, candidates)
         for root, logs in discover.by_workspace(ledger, found).items():
             groups: dict[Seal, list[Log]] = {}
             for log in logs if workspace in (None, root) else ():
@@ -124,4 +141,5 @@ def _archive(home: Path, workspace: Path | None, active: dict[Path, float]) -> A
                     archive_into(Catalog(ledger, root), group, report, seal)
                 except (ChapterhouseError, OSError) as error:
                     report.problems.append(Problem("error", getattr(error, "code", "error"), str(error), str(root)))
+    waiting.clear()
     return report

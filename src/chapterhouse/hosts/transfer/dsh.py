@@ -146,9 +146,10 @@ class DshStore(Store):
         attachments: set[bytes] = set()
         spills, folder = False, ""
         for text in _texts(file, name, start):
-            attachments.update(_ATTACHMENT.findall(text))
+            # A plain search is three times faster than a pattern, and most text has neither.
+            attachments.update(_ATTACHMENT.findall(text) if b'"attachmentId"' in text else ())
             spills = spills or any(marker in text for marker in _SPILLS)
-            for line in _CHANGE.findall(text):
+            for line in _CHANGE.findall(text) if b"working-directory/change" in text else ():
                 data = tails.record(line).get("data")
                 folder = text_of(data.get("cwd")) if isinstance(data, dict) else folder
         inside = Path(folder).relative_to(cwd).as_posix() if cwd and Path(folder).is_relative_to(cwd) else None
