@@ -38,12 +38,12 @@ def within(seconds: float, job: Job, name: str, work: Callable[[], str]) -> str:
     return result if isinstance(result, str) else ""
 
 
-def after_compaction(job: Job, limit: int) -> str:
-    """Seal all of the log, and give its table of contents in at most `limit` bytes."""
+def after_compaction(job: Job, limit: int, stretch: int = 0) -> str:
+    """Seal all of the log, and give its table of contents. The limits are those of `brief.Room`."""
 
     def work() -> str:
         with live.archived(Path(job["home"]), Path(job["log"]), "all", index=False) as done:
-            return done.brief(limit, job["cwd"])
+            return done.brief(limit, stretch, job["cwd"])
 
     return within(20, job, "compaction", work)
 

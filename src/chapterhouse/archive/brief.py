@@ -17,6 +17,16 @@ _ADVICE = (
 )
 
 
+class Room(NamedTuple):
+    """In bytes."""
+
+    limit: int
+    lines: int
+    """The most for the chapters' lines."""
+    stretch: int = 0
+    """The limit gives way up to this, if that lets the request and the plan through whole."""
+
+
 class Part(NamedTuple):
     heading: str
     text: str
@@ -24,10 +34,7 @@ class Part(NamedTuple):
     """The file that has all of the text."""
 
 
-def brief(
-    catalog: Catalog, session: Session, limit: int, contents_tokens: int, *, opening: str = "", with_work: bool = True
-) -> str:
-    """At most `limit` bytes, of which the chapters' lines take at most `contents_tokens`. `opening` leads it."""
+def brief(catalog: Catalog, session: Session, room: Room, *, opening: str = "", with_work: bool = True) -> str:
     lines = [line for _, line in contents.lines_of(catalog, session)]
     complete = contents.complete_file(session)
     parts = []
@@ -43,19 +50,20 @@ def brief(
             parts.append(Part(heading, text, source(key)))
         if plan := str(doing.plan):
             parts.append(Part("The current plan", plan, source(doing.plan_key)))
-    text = pack(opening, lines, complete, parts, limit, contents_tokens)
+    text = pack(opening, lines, complete, parts, room)
     if complete in text:
         contents.ensure_file(catalog, session)
     return text
 
 
-def pack(opening: str, lines: Sequence[str], complete: str, parts: Sequence[Part], limit: int, tokens: int) -> str:
+def pack(opening: str, lines: Sequence[str], complete: str, parts: Sequence[Part], given: Room) -> str:
     """Room goes to the pointer to `complete`, then to the parts, then to the advice and the newest lines.
 
-    Only if `limit` has no room for that pointer is the result longer.
+    That pointer is given even if it is past the limit.
     """
     pointer = contents.listed(lines, complete, len(lines))
-    room = limit - _size(wrapped(opening, pointer))
+    needed = _size(wrapped(opening, pointer, *[_cut(part, given.stretch) for part in parts]))
+    room = max(given.limit, needed if needed < given.stretch - 8 else 0) - _size(wrapped(opening, pointer))
     notice = "The open request and plan do not fit here: read the last chapters."
     if sum(_size(_cut(part, 0)) + 2 for part in parts) > room:
         shown = [notice] if _size(notice) + 2 <= room else []
@@ -65,7 +73,7 @@ def pack(opening: str, lines: Sequence[str], complete: str, parts: Sequence[Part
             shown[at] = _cut(parts[at], room - sum(_size(text) + 2 for text in shown) + _size(shown[at]))
     room -= sum(_size(text) + 2 for text in shown)
     advice = _ADVICE if _size(_ADVICE) + 2 <= room else ""
-    room = min(room - _size(advice) - 2 + _size(pointer), 4 * tokens)
+    room = min(room - _size(advice) - 2 + _size(pointer), given.lines)
     return wrapped(opening, advice, contents.listed(lines, complete, contents.folded(lines, complete, room)), *shown)
 
 

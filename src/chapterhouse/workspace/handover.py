@@ -7,7 +7,7 @@ import msgspec
 from chapterhouse import hosts
 from chapterhouse.archive import discover
 from chapterhouse.archive.archiver import ArchiveReport
-from chapterhouse.archive.brief import HOOK_BYTES, brief
+from chapterhouse.archive.brief import Room, brief
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.base import config
 from chapterhouse.base.errors import UsageError
@@ -16,7 +16,9 @@ from chapterhouse.hosts.common import handover_line
 from chapterhouse.workspace.archiving import archive_into
 from chapterhouse.workspace.live import AgentSettings
 
-MAX_NOTE_CHARACTERS = 20_000
+# Both go into one command line, of which Windows takes 32,767 characters.
+MAX_NOTE_CHARACTERS = 10_000
+_LONGEST_OPENING = 20_000
 
 
 class Handover(msgspec.Struct, frozen=True):
@@ -48,7 +50,9 @@ def hand_over(
         raise UsageError(f"Another tool archived {parent.name}.", "Name a host with --to.")
     tokens = config.load(store.home, AgentSettings).contents_tokens
     opening = handover_line(relation, parent.name)
-    context = brief(catalog, parent, 2 * HOOK_BYTES, tokens, opening=opening, with_work=relation == "continuation")
+    context = brief(
+        catalog, parent, Room(_LONGEST_OPENING, 4 * tokens), opening=opening, with_work=relation == "continuation"
+    )
     texts = [context, note.encode(errors="backslashreplace").decode()] if note else [context]
     own_log = next((log.path for log in logs if (log.host, log.session) == (host, parent.name)), None)
     session, command = fresh.start(host, store.home, str(store.workspace), parent.name, own_log, texts)

@@ -11,7 +11,7 @@ from msgspec import Meta
 from chapterhouse.archive import discover, progress, render
 from chapterhouse.archive.archiver import ArchiveReport, Seal
 from chapterhouse.archive.batch import Batch
-from chapterhouse.archive.brief import brief
+from chapterhouse.archive.brief import Room, brief
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.schema import PART
 from chapterhouse.archive.upkeep import writing
@@ -46,14 +46,15 @@ class Archived(NamedTuple):
         saved = progress.load(self.catalog, self.log.path)
         return saved is not None and not saved.done
 
-    def brief(self, limit: int, cwd: str) -> str:
+    def brief(self, limit: int, stretch: int, cwd: str) -> str:
         """What stands in for the session's history. `cwd` is where the agent's read tool starts from."""
         session = self.catalog.session(self.log.host, self.log.session)
         if session is None:
             raise NotFoundError(f"The session {self.log.session} was forgotten, so it has no chapters.")
         store = self.catalog.store
         tokens = config.load(store.home, AgentSettings).contents_tokens
-        return brief(self.catalog, session, limit, min(tokens, limit // 8), opening=way_up(store.workspace, cwd))
+        room = Room(limit, min(4 * tokens, limit * 3 // 4), stretch)
+        return brief(self.catalog, session, room, opening=way_up(store.workspace, cwd))
 
 
 def way_up(root: Path, cwd: str) -> str:

@@ -13,12 +13,14 @@ from chapterhouse.base.errors import ChapterhouseError
 from chapterhouse.hosts.records import decode
 
 # dsh rejects a summary that, with about this much framing, is not smaller than what it replaces.
-_FRAMING_BYTES = 450
+_FRAMING_BYTES = 430
+_BYTES_PER_MESSAGE = 32
 _SMALL_REGION_BYTES = 2400
 
 
-def room_for(region: int) -> int:
-    """How large the table of contents may be in place of `region` characters. It must also bring real relief."""
+def room_for(sizes: list[int]) -> int:
+    """How large the table of contents may be in place of messages of these sizes. It must also bring real relief."""
+    region = sum(sizes) + _BYTES_PER_MESSAGE * len(sizes)
     return min(region - _FRAMING_BYTES, max(region * 3 // 4, _SMALL_REGION_BYTES))
 
 
@@ -32,7 +34,9 @@ def answer(home: str, request: Request) -> object:
 
     match request.op:
         case "compact":
-            return Reply(context.after_compaction(job, room_for(request.size)))
+            # Hiding a short request to save a few tokens is worse than being rejected: dsh tries again a step later.
+            stretch = _SMALL_REGION_BYTES if request.in_turn and request.hides_prompt else 0
+            return Reply(context.after_compaction(job, room_for(request.sizes), stretch))
         case "greet":
             text = context.greeting(job)
             worker.detach({**job, "event": "catch-up"})

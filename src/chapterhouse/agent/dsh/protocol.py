@@ -22,7 +22,9 @@ class Request(Place, kw_only=True):
     name: str = ""
     text: str = ""
     args: Any = None
-    size: int = 0
+    sizes: list[int] = []
+    """The characters of each message that a compaction replaces."""
+    hides_prompt: bool = False
     spilled: bool = False
     plan: Any = None
     answer: bool | None = None

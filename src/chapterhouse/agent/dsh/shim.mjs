@@ -24,7 +24,7 @@ export async function apply(ctx, { command }) {
   const warn = error => console.error(`chapterhouse: ${error.message}`)
   const setup = await python(command, { op: 'setup' }, AbortSignal.timeout(20_000)).catch(warn)
   if (!setup) return // dsh runs as if we were not here
-  const inTurn = new WeakSet(), spilled = new WeakSet(), used = new Set()
+  const inTurn = new WeakSet(), spilled = new WeakSet(), prompts = new WeakMap(), used = new Set()
   const marker = new RegExp(setup.spillPattern)
   let unloaded = false
 
@@ -95,8 +95,12 @@ export async function apply(ctx, { command }) {
 
   ctx.on('llm/stream', (options, next) => options.purpose !== 'compaction' ? next() : (async function* () {
     // The last message is the host's instruction to summarize. The others are what our text must be smaller than.
-    const size = textOf(options.messages.slice(0, -1).filter(message => message.role !== 'system')).length
-    const { text } = await ask('compact', ctx.sessions.get(options.sessionId), { size }, options.signal).catch(warn) ?? {}
+    const region = options.messages.slice(0, -1).filter(message => message.role !== 'system')
+    const session = ctx.sessions.get(options.sessionId)
+    const hidesPrompt = region.some(message => message.id === prompts.get(session))
+      || !session?.surface.nodes.some(seq => session.eventAt?.(seq).data.id === prompts.get(session))
+    const sizes = region.map(message => textOf(message.content).length)
+    const { text } = await ask('compact', session, { sizes, hidesPrompt }, options.signal).catch(warn) ?? {}
     if (!text) return yield* next()
     yield { type: 'block-start', index: 0, blockType: 'text' }
     yield { type: 'text-delta', index: 0, text }
@@ -116,6 +120,7 @@ export async function apply(ctx, { command }) {
 
   ctx.on('session/event', (session, { type, data }) => {
     if (type === 'turn/start') used.add(session), inTurn.add(session)
+    if (type === 'user/message' && data.source?.kind === 'user') prompts.set(session, data.id)
     if (type === 'tool/result' && marker.test(textOf(data.message.content))) spilled.add(session)
     if (type === 'turn/end') {
       inTurn.delete(session)
