@@ -15,33 +15,47 @@ _UUID = re.compile(rb"[0-9a-f]{8}(?=(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _TEXTS = ("text", "content", "thinking", "new_string")
 
 
+class Writer:
+    """Makes up turns in which an agent reads Python's standard library."""
+
+    def __init__(self, chance):
+        self._chance = chance
+        sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+        self._texts = {source.name: source.read_text(encoding="utf-8").splitlines() for source in sources}
+        comments = (line for lines in self._texts.values() for line in lines if "# " in line)
+        self._words = re.findall(r"[a-z]{2,}", " ".join(comments))
+
+    def sentence(self, length):
+        start = self._chance.randrange(len(self._words) - length)
+        return " ".join(self._words[start : start + length]).capitalize() + "."
+
+    def turn(self, log):
+        chance = self._chance
+        name = chance.choice(list(self._texts))
+        log.prompt(self.sentence(25))
+        for _ in range(chance.randint(1, 12)):
+            start = chance.randrange(len(self._texts[name]))
+            lines = self._texts[name][start : start + int(chance.lognormvariate(3.3, 1.3))]
+            text = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, chance.randrange(9999)))
+            log.reply(self.sentence(20))
+            call = log.call("Read", {"file_path": f"{log.cwd}/lib/{name}", "offset": start})
+            if isinstance(log, ClaudeLog):  # it logs a result twice
+                result = {"type": "tool_result", "tool_use_id": call, "content": text}
+                log.message("user", [result], toolUseResult={"file": {"content": text}})
+            else:
+                log.result(call, text)
+        log.reply(self.sentence(120))
+        log.end()
+
+
 def synthetic(project, size):
-    """Sessions in which an agent reads and edits Python's standard library. Returns their folder."""
-    chance = random.Random(1)
-    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    texts = {source.name: source.read_text(encoding="utf-8").splitlines() for source in sources}
-    words = re.findall(r"[a-z]{2,}", " ".join(line for lines in texts.values() for line in lines if "# " in line))
-
-    def sentence(length):
-        start = chance.randrange(len(words) - length)
-        return " ".join(words[start : start + length]).capitalize() + "."
-
+    """Made-up Claude Code sessions. Returns their folder."""
+    writer = Writer(chance := random.Random(1))
     while size > 0:
         log = ClaudeLog(project, str(uuid.UUID(int=chance.getrandbits(128))))
         log.common |= {"version": "2.1.0", "gitBranch": "main", "userType": "external", "parentUuid": log.session}
         for _ in range(chance.randint(2, 30)):
-            name = chance.choice(list(texts))
-            log.prompt(sentence(25))
-            for _ in range(chance.randint(1, 12)):
-                start = chance.randrange(len(texts[name]))
-                lines = texts[name][start : start + int(chance.lognormvariate(3.3, 1.3))]
-                text = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, chance.randrange(9999)))
-                log.reply(sentence(20))
-                call = log.call("Read", {"file_path": f"{project}/lib/{name}", "offset": start})
-                result = {"type": "tool_result", "tool_use_id": call, "content": text}
-                log.message("user", [result], toolUseResult={"file": {"content": text}})  # the host logs it twice
-            log.reply(sentence(120))
-            log.end()
+            writer.turn(log)
         size -= log.path.stat().st_size
     return log.folder
 

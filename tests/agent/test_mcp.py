@@ -76,6 +76,8 @@ def test_answers_keep_to_their_budget_and_say_how_to_go_on(ws, project):
         shown, _, more = answer.partition("\n")[2].partition("\n[More: ")
         text, place = text + shown, {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", more)}
     assert text == "".join(file.read_text(encoding="utf-8").splitlines(keepends=True)[2899:])
+    ClaudeLog(project).turn("One more quokka")
+    ws.archive()
     for answer in (
         tools.search(caller, tools.Search("quokka", budget=100)),
         tools.artifact(caller, tools.Artifact(file.stem, "search", "quokka", budget=100)),
