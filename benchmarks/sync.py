@@ -72,22 +72,29 @@ def with_git(home):
     return seconds
 
 
+def first_push(home, kind):
+    for earlier in (home / f"device-{kind}", home / f"remote-{kind}.git"):
+        shutil.rmtree(earlier, ignore_errors=True)
+    linked(home, kind, kind == "encrypted")
+    os.sync()
+    return run(PUSH)[0]
+
+
 def many_sessions(projects):
     with scratch() as project:
         chance, home = random.Random(1), project.parent
         log = store(project, projects, chance)
         print(f"{SESSIONS:,} sessions in {projects} projects, {size_of(home / 'dsh') / 1e6:.0f} MB")
-        baseline = statistics.median(with_git(home) for _ in range(3))
-        for kind in ("plain", "encrypted"):
-            firsts = []
-            for number in range(3):
-                remote = linked(home, f"{kind}-{number}", kind == "encrypted")
-                os.sync()
-                firsts.append(run(PUSH)[0])
-            first = statistics.median(firsts)
+        kinds = ("plain", "encrypted")
+        rounds = [[with_git(home), *(first_push(home, kind) for kind in kinds)] for _ in range(3)]
+        baseline, *firsts = (statistics.median(column) for column in zip(*rounds, strict=True))
+        for kind, first in zip(kinds, firsts, strict=True):
             print(
                 f"  {kind}, first push: {first:.2f} s, {baseline / first:.1f} times as fast as git's {baseline:.2f} s"
             )
+        for kind in kinds:
+            os.environ["CHAPTERS_HOME"], remote = str(home / f"device-{kind}"), home / f"remote-{kind}.git"
+            run(PUSH)
             extra = []
 
             def one_turn(remote=remote, extra=extra):

@@ -1,4 +1,5 @@
 import os
+import random
 import time
 
 import pytest
@@ -184,3 +185,17 @@ def test_small_packs_are_joined(open_git, tmp_path, monkeypatch):
         made = remote.commit(made, [(f"file-{number}", b"%d" % number)], "Add")
     assert len(list(tmp_path.glob("caches-0/*/objects/pack/*.pack"))) <= 4
     assert [remote.read(made, f"file-{number}") for number in (0, 11)] == [b"0", b"11"]
+
+
+def test_git_finds_no_fault_in_the_packs_that_we_write(open_git, origin, tmp_path, monkeypatch):
+    monkeypatch.setattr("chapterhouse.remote.git_pack.MAX_PACK_BYTES", 100_000)
+    chance = random.Random(1)
+    contents = [b"", b"twice", b"twice", b"text " * 50_000, *(chance.randbytes(2**bits) for bits in range(19))]
+    remote = open_git()
+    head = remote.commit(None, [(f"file-{number}", data) for number, data in enumerate(contents)], "Test")
+    assert [remote.read(head, f"file-{number}") for number in range(len(contents))] == contents
+    (cache,) = tmp_path.glob("caches-*/*.git")
+    for index in cache.glob("objects/pack/*.idx"):
+        git(cache, "verify-pack", index)
+    for repository in (cache, origin):
+        git(repository, "fsck", "--strict", "--full")

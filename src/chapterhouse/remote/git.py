@@ -1,17 +1,17 @@
-"""A git branch as a remote. It has no work tree: files go in through fast-import and come out through cat-file."""
+"""A git branch as a remote. It has no work tree: files go in as packs and come out through cat-file."""
 
 import hashlib
 import io
 import re
 import time
-import zlib
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 
 from chapterhouse.remote.address import Address, check_branch
 from chapterhouse.remote.git_command import Git, Process
+from chapterhouse.remote.git_pack import PackWriter
 from chapterhouse.remote.seam import (
     MAX_FILE_BYTES,
     Change,
@@ -124,48 +124,28 @@ class GitRemote:
             self._reader = None
 
     def _write(self, head: str | None, writes: Iterable[Write], message: str) -> str:
-        """Make the commit in our own repository.
-
-        Deflating what is already compressed or encrypted would take most of a push's time, and one fast-import has
-        one compression level. So a second one stores those files as they are.
-        """
-        with ExitStack() as running:
-            main = running.enter_context(closing(self._git.start(*_IMPORT)))
-            storing: Process | None = None
-            entries: dict[str, tuple[Process, int] | None] = {}
-            for mark, (path, data) in enumerate(writes, 2):
+        """Make the commit in our own repository."""
+        lines = {}
+        with closing(PackWriter(self._git.folder / "objects/pack")) as blobs:
+            for path, data in writes:
                 check_write(path, data)
-                if data is None:
-                    entries[path] = None
-                    continue
-                importer = main
-                if _is_dense(data):
-                    importer = storing = storing or running.enter_context(
-                        closing(self._git.start(*_IMPORT, settings={"pack.compression": "0"}))
-                    )
-                _send(importer, b"blob\nmark :%d\ndata %d\n" % (mark, len(data)), data)
-                entries[path] = importer, mark
-            lines = []
-            for path, entry in entries.items():
-                blob = entry and (f":{entry[1]}" if entry[0] is main else _name_of(*entry))
-                lines.append(f"M 100644 {blob} {path}\n" if blob else f"D {path}\n")
-            if storing:
-                self._end_import(storing)
-            who = f"Chapterhouse <{self._author}@chapterhouse.invalid> {int(time.time())} +0000"
-            text = message.encode()
-            _send(main, f"commit {_DRAFT}\nmark :1\ncommitter {who}\ndata {len(text)}\n".encode(), text, b"\n")
+                lines[path] = f"D {path}\n" if data is None else f"M 100644 {blobs.add(data)} {path}\n"
+            blobs.finish()
+        who = f"Chapterhouse <{self._author}@chapterhouse.invalid> {int(time.time())} +0000"
+        script = [
+            f"commit {_DRAFT}\nmark :1\ncommitter {who}\ndata {len(message.encode())}\n{message}\n",
+            f"from {head}\n" if head else "",
+            *lines.values(),
             # The draft is dropped at once: no branch of ours ever has to be moved by force.
-            tail = [f"from {head}\n" if head else "", *lines, f"\nreset {_DRAFT}\nfrom {'0' * 40}\n\n"]
-            _send(main, "".join(tail).encode())
-            made = _name_of(main, 1)
-            self._end_import(main)
-            return made
-
-    def _end_import(self, importer: Process) -> None:
-        _send(importer, b"done\n")
-        finished = importer.finish()
+            f"\nreset {_DRAFT}\nfrom {'0' * 40}\n\nget-mark :1\ndone\n",
+        ]
+        with closing(self._git.start(*_IMPORT)) as importer:
+            with importer.exchange():
+                importer.input.write("".join(script).encode())
+            finished = importer.finish()
         if finished.status:
             raise self._git.failure("fast-import", finished.errors)
+        return finished.output.decode().strip()
 
     def _create(self) -> None:
         if not (self._git.folder / "objects/pack").is_dir():
@@ -200,23 +180,6 @@ class GitRemote:
             else "Check the connection, and that git can log in there without a prompt."
         )
         return UnreachableError(f"Cannot reach {address.url}: {reason}", hint)
-
-
-def _is_dense(data: bytes) -> bool:
-    sample = data[len(data) // 2 :][:1024] if len(data) < 2**16 else data[2**15 : 2**15 + 1024]
-    return len(data) > 2048 and len(zlib.compress(sample, 1)) > 0.9 * len(sample)
-
-
-def _send(process: Process, *pieces: bytes) -> None:
-    with process.exchange():
-        process.input.writelines(pieces)
-
-
-def _name_of(importer: Process, mark: int) -> str:
-    with importer.exchange():
-        importer.input.write(b"get-mark :%d\n" % mark)
-        importer.input.flush()
-        return importer.line().decode()
 
 
 def _fields(output: bytes) -> list[str]:

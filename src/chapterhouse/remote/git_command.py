@@ -87,9 +87,9 @@ class Git:
         self.address = address
         self.timeout = timeout
 
-    def start(self, *arguments: str, settings: Mapping[str, str] | None = None) -> "Process":
+    def start(self, *arguments: str) -> "Process":
         check_arguments(arguments)
-        return Process(self, arguments, self._environment(settings or {}))
+        return Process(self, arguments, self._environment())
 
     def attempt(self, *arguments: str) -> Finished:
         with contextlib.closing(self.start(*arguments)) as process:
@@ -107,13 +107,13 @@ class Git:
             f"Check the disk's space. {self.folder} is only a cache, and may be deleted.",
         )
 
-    def _environment(self, extra: Mapping[str, str]) -> dict[str, str]:
+    def _environment(self) -> dict[str, str]:
         environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or (name.startswith(_INHERITED) and name != "GIT_CONFIG_PARAMETERS")
         }
-        settings = [*{**_SETTINGS, **extra}.items(), ("remote.origin.url", self.address.url)]
+        settings = [*_SETTINGS.items(), ("remote.origin.url", self.address.url)]
         if self.address.is_local:
             options = " ".join(f"-c {key}={value}" for key, value in _FRUGAL.items())
             settings += [(f"remote.origin.{side}pack", f"git {options} {side}-pack") for side in ("upload", "receive")]
@@ -152,11 +152,6 @@ class Process:
             raise RemoteError("The git program is not on PATH.", "Install git 2.32 or newer.") from None
         self.input = cast(IO[bytes], self._child.stdin)
         self.output = cast(IO[bytes], self._child.stdout)
-        if sys.platform == "linux" and self._verb == "fast-import":
-            import fcntl
-
-            with contextlib.suppress(OSError):  # with room in the pipe, git stores one file while we read the next
-                fcntl.fcntl(self.input, fcntl.F_SETPIPE_SZ, 2**20)
         self._errors = b""
         self._deadline: float | None = None
         self._late = False

@@ -188,7 +188,7 @@ class Survey:
         needy = [session for session in found if session.selected and session.identity.needs]
         known = {session.name: session for session in found}
         for session in needy:
-            for need in session.identity.needs if not session.is_deleted else ():
+            for need in session.identity.needs if session.asked_for or not session.is_deleted else ():
                 if (session.store.host, need) not in known:
                     again = self._of_store(session.store, False, arrivals, need)
                     known = {one.name: one for one in again if one.identity.id == need} | known

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -148,12 +149,19 @@ class DshStore(Store):
         for text in _texts(file, name, start):
             # A plain search is three times faster than a pattern, and most text has neither.
             attachments.update(_ATTACHMENT.findall(text) if b'"attachmentId"' in text else ())
-            spills = spills or any(marker in text for marker in _SPILLS)
+            spills = spills or (self._has_spills and any(marker in text for marker in _SPILLS))
             for line in _CHANGE.findall(text) if b"working-directory/change" in text else ():
                 data = tails.record(line).get("data")
                 folder = text_of(data.get("cwd")) if isinstance(data, dict) else folder
         inside = Path(folder).relative_to(cwd).as_posix() if cwd and Path(folder).is_relative_to(cwd) else None
         return Mentions(frozenset(map(bytes.decode, attachments)), spills, Workdir(folder, inside) if folder else None)
+
+    @cached_property
+    def _has_spills(self) -> bool:
+        """They lie in the temporary folder, so the ones that older logs name are mostly gone."""
+        from tempfile import gettempdir
+
+        return any(any(Path(gettempdir()).glob(pattern)) for pattern in ("dsh-subprocess-*/*", "dsh-spill-*/*/*"))
 
     def attachment(self, digest: str) -> Path:
         return contained(self.home, f"attachments/v1/objects/{digest[:2]}/{digest}")
