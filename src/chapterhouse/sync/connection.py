@@ -8,9 +8,9 @@ import msgspec
 
 from chapterhouse.base import config
 from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.remote import providers
 from chapterhouse.remote.address import Address
 from chapterhouse.remote.device import device_id, known_device
-from chapterhouse.remote.git import GitRemote
 from chapterhouse.remote.marker import read_marker
 from chapterhouse.remote.seam import DamagedError, Remote, RemoteError, UnknownHeadError, Write, is_plain_path
 from chapterhouse.sync import manifest as formats
@@ -51,11 +51,15 @@ def login_file(home: Path) -> Path:
     return home / "sync" / "login.json"
 
 
-def transport(
-    home: Path, address: Address, branch: str, settings: SyncSettings, caches: Path | None = None
-) -> GitRemote:
-    author = (known_device(home) or "device")[:8]
-    return GitRemote(address, branch, caches or home / "sync" / "git", author=author, timeout=settings.timeout_seconds)
+def cache_folder(home: Path) -> Path:
+    return home / "sync" / "git"
+
+
+def transport(home: Path, address: Address, branch: str, settings: SyncSettings) -> Remote:
+    author, timeout = (known_device(home) or "device")[:8], settings.timeout_seconds
+    return providers.open_remote(
+        address.url, cache_folder(home), branch=branch, timeout=timeout, author=author, login=address.login
+    )
 
 
 def device_write(home: Path) -> Write:
@@ -73,7 +77,7 @@ class Connection:
         self.settings = settings
         self.state = state
         self.link = config.load(home, Link)
-        self.address = Address.parse(self.link.url) if self.link.url else Address("")
+        self.address = providers.parse(self.link.url) if self.link.url else Address("")
         self.name = f"{self.address.url} {self.link.branch} {self.link.key}"
         self.head = state.get("remote:head") if state.get("link") == self.name else None
 

@@ -20,7 +20,7 @@ from chapterhouse.remote.git import GitRemote
 from chapterhouse.remote.keys import GET_A_KEY, Keyring, NoKeyError
 from chapterhouse.remote.marker import read_marker
 from chapterhouse.sync import places, segments
-from chapterhouse.sync.connection import WrongRemoteError, transport
+from chapterhouse.sync.connection import WrongRemoteError
 from chapterhouse.sync.digest import Hasher
 from chapterhouse.sync.manifest import History, Manifest, free_label
 from chapterhouse.sync.pull import Pull
@@ -34,12 +34,12 @@ _PRIVATE = re.compile(r"session\.lock|.*\.tmp|\.git\w+")
 
 
 def import_original(run: Run, url: str, branch: str) -> SyncReport:
-    address = Address.parse(url)
+    address, timeout = Address.parse(url), run.settings.timeout_seconds
     report = SyncReport("import", address.url, False, True)
     (run.home / "sync").mkdir(exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix="import-", dir=run.home / "sync") as scratch,
-        closing(transport(run.home, address, branch, run.settings, Path(scratch, "git"))) as remote,
+        closing(GitRemote(address, branch, Path(scratch, "git"), author="import", timeout=timeout)) as remote,
     ):
         source = _Source(run, remote, Path(scratch), report)
         manifests = source.manifests(branch)

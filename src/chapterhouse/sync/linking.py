@@ -10,7 +10,7 @@ import msgspec
 
 from chapterhouse.base import config
 from chapterhouse.base.files import write_file
-from chapterhouse.remote.address import Address
+from chapterhouse.remote import providers
 from chapterhouse.remote.age import AgeRemote, RepositoryKey
 from chapterhouse.remote.keys import GET_A_KEY, Keyring, NoKeyError, normal_recipient
 from chapterhouse.remote.marker import FORMAT, Marker, read_marker
@@ -21,6 +21,7 @@ from chapterhouse.sync.connection import (
     Login,
     NotEncryptedError,
     WrongRemoteError,
+    cache_folder,
     device_write,
     login_file,
     transport,
@@ -43,7 +44,7 @@ class _Finding(NamedTuple):
 
 
 def link(run: Run, url: str, branch: str, *, encrypt: bool, apply: bool) -> LinkPlan:
-    address = Address.parse(url)
+    address = providers.parse(url)
     run.check_apart(*([Path(address.url)] if address.is_local else []))
     note = device_write(run.home)
     with closing(transport(run.home, address, branch, run.settings)) as remote:
@@ -76,7 +77,7 @@ def unlink(run: Run) -> None:
     config.update(run.home, Link, dict.fromkeys(Link.__struct_fields__))
     login_file(run.home).unlink(missing_ok=True)
     run.state.clear()
-    shutil.rmtree(run.home / "sync" / "git", ignore_errors=True)
+    shutil.rmtree(cache_folder(run.home), ignore_errors=True)
 
 
 def add_member(run: Run, recipient: str) -> bool:

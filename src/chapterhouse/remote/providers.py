@@ -1,0 +1,73 @@
+"""Picks the kind of remote by its URL, and imports only that kind."""
+
+from pathlib import Path
+
+import msgspec
+
+from chapterhouse.base.errors import ConfigError, NewerFormatError
+from chapterhouse.base.files import write_file
+from chapterhouse.remote.address import Address
+from chapterhouse.remote.seam import Remote
+
+LOGIN_FILE = "login.json"
+_LOGIN_FORMAT = 1
+
+
+class _Login(msgspec.Struct):
+    format: int
+    url: str = ""
+    login: str = ""
+
+
+def parse(url: str) -> Address:
+    """Check a URL of any kind, and split its credentials off."""
+    return Address.parse(url)
+
+
+def normalized(url: str) -> str:
+    """What to store in the config: a folder is made absolute, and credentials are left to `save_login`."""
+    return parse(url).url
+
+
+def shown(url: str) -> str:
+    """The URL with `***` in the place of its credentials."""
+    address = parse(url)
+    return address.url.replace("://", "://***@", 1) if address.login else address.url
+
+
+def open_remote(
+    url: str, cache_folder: Path, *, branch: str = "main", timeout: float = 600, author: str = "device", login: str = ""
+) -> Remote:
+    """A client that has not used the network yet. The caller closes it.
+
+    `cache_folder` belongs in the state folder. One process at a time may fetch or commit through it.
+    Credentials are those in the URL, else `login`, else those that `save_login` kept, else the environment's.
+    """
+    address = parse(url)
+    address = Address(address.url, address.login or login or _saved_login(address.url, cache_folder))
+    from chapterhouse.remote.git import GitRemote
+
+    return GitRemote(address, branch, cache_folder, author=author, timeout=timeout)
+
+
+def save_login(url: str, cache_folder: Path) -> None:
+    """Keep the URL's credentials, for the owner's eyes only. A URL that has none drops the kept ones."""
+    address, file = parse(url), cache_folder / LOGIN_FILE
+    if address.login:
+        cache_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_file(file, msgspec.json.encode(_Login(_LOGIN_FORMAT, address.url, address.login)), mode=0o600)
+    else:
+        file.unlink(missing_ok=True)
+
+
+def _saved_login(url: str, cache_folder: Path) -> str:
+    file = cache_folder / LOGIN_FILE
+    try:
+        saved = msgspec.json.decode(file.read_bytes(), type=_Login)
+    except FileNotFoundError:
+        return ""
+    except ValueError:
+        raise ConfigError(f"{file} is damaged.", "Delete it, and link again.") from None
+    if saved.format > _LOGIN_FORMAT:
+        raise NewerFormatError(file, saved.format, _LOGIN_FORMAT)
+    return saved.login if saved.url == url else ""
