@@ -51,6 +51,7 @@ def test_hooks_and_tools_work_across_a_compaction(codex, ws, project, eventually
     ]
     model.script = {
         "Look up": [shell("echo the vault code is $((7390 + 1))"), {"text": "Noted.", "tokens": 150_000}],
+        "Carry on": ["Fine."],
         "What was": [{"calls": calls}, "Found it."],
     }
     thread = codex.start(project, "Look up the secret").thread
