@@ -27,9 +27,9 @@ def grow(log, size, chance):
         length = min(3 * left, 400_000)
         start = chance.randrange(len(SOURCES) - length)
         log.tool("read", {"file_path": "lib.py"}, SOURCES[start : start + length])
+        log.records.clear()  # a child's peak memory starts from this process's
     log.reply("Done.")
     log.end()
-    log.records.clear()
     return log
 
 

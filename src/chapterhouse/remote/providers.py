@@ -1,6 +1,7 @@
 """Picks the kind of remote by its URL, and imports only that kind."""
 
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -19,9 +20,18 @@ class _Login(msgspec.Struct):
     login: str = ""
 
 
+def kind(url: str) -> Literal["git", "s3", "treedx"]:
+    scheme = url.strip().lower().partition("://")[0] if "://" in url else ""
+    return "s3" if scheme == "s3" else "treedx" if scheme.partition("+")[0] == "treedx" else "git"
+
+
 def parse(url: str) -> Address:
     """Check a URL of any kind, and split its credentials off."""
-    return Address.parse(url)
+    if (found := kind(url)) == "git":
+        return Address.parse(url)
+    from chapterhouse.remote.services import s3_address, treedx_address
+
+    return (s3_address if found == "s3" else treedx_address)(url.strip())
 
 
 def normalized(url: str) -> str:
@@ -45,6 +55,14 @@ def open_remote(
     """
     address = parse(url)
     address = Address(address.url, address.login or login or _saved_login(address.url, cache_folder))
+    if kind(url) == "s3":
+        from chapterhouse.remote.s3 import S3Remote
+
+        return S3Remote(address, branch, cache_folder, author=author, timeout=timeout)
+    if kind(url) == "treedx":
+        from chapterhouse.remote.treedx import TreeDxRemote
+
+        return TreeDxRemote(address, branch, cache_folder, author=author, timeout=timeout)
     from chapterhouse.remote.git import GitRemote
 
     return GitRemote(address, branch, cache_folder, author=author, timeout=timeout)

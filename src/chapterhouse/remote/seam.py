@@ -20,6 +20,14 @@ class UnreachableError(RemoteError):
     code = "remote-unreachable"
 
 
+class LoginError(RemoteError):
+    code = "remote-login"
+
+
+class RemoteBusyError(RemoteError):
+    code = "remote-busy"
+
+
 class RejectedError(RemoteError):
     """The remote has moved past the head that a commit was made on."""
 
@@ -40,7 +48,13 @@ class Change(NamedTuple):
 
 
 class Remote(Protocol):
-    """A head is an opaque name for one version of the tree. Only `fetch` and `commit` need the network to be there."""
+    """A head is an opaque name for one version of the tree. Only `fetch` and `commit` need the network to be there.
+
+    Git and S3 keep every commit that they accept. TreeDX has no compare-and-swap, so a racing writer can undo one.
+    A caller that allows TreeDX must not take its own record of "published" for the truth: after each fetch, it looks
+    in `changes` from the head that its last commit returned, and publishes again whatever of its own is gone or
+    older, removals included. It must not delete its only copy of a file because the remote has lost it.
+    """
 
     def fetch(self) -> str | None:
         """The newest head, or None while the remote is empty."""
@@ -52,7 +66,7 @@ class Remote(Protocol):
         """
 
     def read(self, head: str, path: str) -> bytes | None:
-        """A file's content, or None if there is no such file."""
+        """A file's content, or None if there is no such file. `DamagedError` concerns this one file alone."""
 
     def commit(self, head: str | None, writes: Iterable[Write], message: str) -> str:
         """Publish all the writes on top of `head` or none, and return the new head. Raises `RejectedError`.

@@ -56,6 +56,11 @@ def cache_folder(home: Path) -> Path:
 
 
 def transport(home: Path, address: Address, branch: str, settings: SyncSettings) -> Remote:
+    if providers.kind(address.url) == "treedx":
+        raise WrongRemoteError(
+            "TreeDX can lose a commit when two devices push at once, so it holds pools but not sessions.",
+            "Link a git repository or an s3:// bucket.",
+        )
     author, timeout = (known_device(home) or "device")[:8], settings.timeout_seconds
     return providers.open_remote(
         address.url, cache_folder(home), branch=branch, timeout=timeout, author=author, login=address.login
