@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from chapterhouse import Workspace
 from tests.support import logs
 
+pytest_plugins = ["tests.support.remotes"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -31,7 +33,7 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path.resolve() / "home"
     (folder / "tmp").mkdir(parents=True)
     for name in list(os.environ):
-        if name.startswith(("XDG_", "GIT_", "DSH_", "CLAUDE", "CODEX_", "CHAPTERS_", "SSH_")):
+        if name.startswith(("XDG_", "GIT_", "DSH_", "CLAUDE", "CODEX_", "CHAPTERS_", "SSH_", "AWS_", "TREEDX_")):
             monkeypatch.delenv(name)
     for name, below in HOMES.items():
         monkeypatch.setenv(name, str(folder / below))

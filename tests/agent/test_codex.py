@@ -49,10 +49,17 @@ def test_hooks_and_tools_work_across_a_compaction(codex, ws, project, eventually
         ("chapters_search", {"query": "vault code"}, "mcp__chapterhouse"),
         ("chapters_toc", {}, "mcp__chapterhouse"),
     ]
+    answers = iter([{"calls": calls}, "Found it."])
+
+    def look_up(request):
+        """Codex does not wait for a server that is still starting."""
+        is_offered = any(tool.get("name") == "mcp__chapterhouse" for tool in request["body"]["tools"])
+        return next(answers) if is_offered else shell("sleep 1")
+
     model.script = {
         "Look up": [shell("echo the vault code is $((7390 + 1))"), {"text": "Noted.", "tokens": 150_000}],
         "Carry on": ["Fine."],
-        "What was": [{"calls": calls}, "Found it."],
+        "What was": [look_up] * 60,
     }
     thread = codex.start(project, "Look up the secret").thread
     codex.resume(project, thread, "Carry on")

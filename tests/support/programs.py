@@ -18,5 +18,6 @@ def missing(reason):
 
 def need(program):
     """The path of a program on PATH, or of one that `.ci/run` put into `.tools`."""
-    found = shutil.which(program, path=REPOSITORY / ".tools/node_modules/.bin") or shutil.which(program)
+    tools = os.pathsep.join(str(REPOSITORY / ".tools" / folder) for folder in ("node_modules/.bin", "minio/bin"))
+    found = shutil.which(program, path=tools) or shutil.which(program)
     return found or missing(f"{program} is not installed; .ci/run shows how to get it")

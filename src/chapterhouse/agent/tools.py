@@ -71,7 +71,8 @@ def search(caller: Caller, asked: Search) -> str:
     if not found.hits:
         return "No hits. Try fewer or other words."
     items = [
-        f"- {hit.path}:{hit.line} ({hit.date}, {hit.host} session {hit.session}) {hit.title}\n  {hit.snippet}"
+        f"- {hit.path}:{hit.line} ({hit.date}, {hit.host} session {hit.session}"
+        f"{f', on {hit.author}' if hit.author else ''}) {hit.title}\n  {hit.snippet}"
         for hit in found.hits
     ]
     opening = f"Read a path from a little before its line. {way_up(caller.workspace.root, caller.cwd)}".strip()

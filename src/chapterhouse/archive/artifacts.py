@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from chapterhouse.archive.catalog import Catalog
-from chapterhouse.archive.store import FOLDER
 from chapterhouse.base.errors import AmbiguousError, NotFoundError, UsageError
 from chapterhouse.base.text import ELLIPSIS, count
 
@@ -116,5 +115,5 @@ def find(catalogs: Sequence[Catalog], reference: str) -> Artifact:
         if len(found) > 1:
             raise AmbiguousError(f"More than one artifact's hash starts with {named[1]}.", "Give more of it.")
         if found:
-            return Artifact(f"{FOLDER}/{found[0]}", catalog.store.existing(found[0]))
+            return Artifact(f"{catalog.store.folder}/{found[0]}", catalog.store.existing(found[0]))
     raise NotFoundError(f"No artifact's hash starts with {named[1]}.", "A chapter cites each of its artifacts by path.")

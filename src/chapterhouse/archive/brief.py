@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 def brief(catalog: Catalog, session: Session, room: Room, *, opening: str = "", with_work: bool = True) -> str:
     lines = [line for _, line in contents.lines_of(catalog, session)]
-    complete = contents.complete_file(session)
+    complete = contents.complete_file(catalog, session)
     parts = []
     if with_work:
         doing = work.of_session(catalog, session)

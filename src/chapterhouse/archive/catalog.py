@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from chapterhouse.archive import enrichment
 from chapterhouse.archive.chapter import FOREIGN, Chapter, Front
 from chapterhouse.archive.schema import PART
-from chapterhouse.archive.store import CHAPTER_PATH, FOLDER, Store
+from chapterhouse.archive.store import ENRICHED, Store
 from chapterhouse.base.errors import AmbiguousError, NotFoundError
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.text import ELLIPSIS, one_line
@@ -43,19 +44,21 @@ def as_json(value: object) -> str:
 class Catalog:
     """Whoever changes anything holds the store's lock: see `upkeep.writing`."""
 
+    is_mirror = False
+
     def __init__(self, ledger: Ledger, workspace: Path) -> None:
         ledger.require(PART)
         self.ledger = ledger
         self.store = Store(ledger.home, workspace)
+        self.key = str(workspace)
 
     @cached_property
     def id(self) -> int:
         """The workspace's row, or 0 if it has none."""
-        return self.ledger.value("SELECT id FROM workspaces WHERE root = ?", str(self.store.workspace)) or 0
+        return self.ledger.value("SELECT id FROM workspaces WHERE root = ?", self.key) or 0
 
     def register(self) -> None:
-        root = str(self.store.workspace)
-        self.ledger.run("INSERT OR IGNORE INTO workspaces (root, epoch) VALUES (?, ?)", root, os.urandom(8).hex())
+        self.ledger.run("INSERT OR IGNORE INTO workspaces (root, epoch) VALUES (?, ?)", self.key, os.urandom(8).hex())
         vars(self).pop("id", None)
 
     def session(self, host: str, name: str) -> Session | None:
@@ -131,21 +134,35 @@ class Catalog:
 
     def add_chapter(self, path: str, chapter: Chapter, data: bytes) -> None:
         front = chapter.front
-        session = self.add_session(front.host, front.session, front.parent, front.relation, path.partition("/")[0])
-        number = CHAPTER_PATH.fullmatch(path)
+        folder, _, name = ("", "", path.rpartition("/")[2]) if self.is_mirror else path.partition("/chapters/")
+        session = self.add_session(front.host, front.session, front.parent, front.relation, folder)
+        number = re.match(r"\d{1,9}", name)
+        line = _contents_line(f"{self.store.folder}/{path}", front.title, front.files)
         document = self.ledger.value(
             "INSERT INTO documents (workspace, path, digest, size) VALUES (?, ?, ?, ?) RETURNING id",
             *(self.id, path, sha256(data).hexdigest(), len(data)),
         )
         self.ledger.run(
             "INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(document, session.id, int((number and number[1]) or 0), front.log, *front.seq, front.sha256, front.title),
-            *(front.started, front.ended, as_json(front.topics), as_json(front.files), _contents_line(path, front)),
+            *(document, session.id, int(number[0]) if number else 0, front.log, *front.seq, front.sha256, front.title),
+            *(front.started, front.ended, as_json(front.topics), as_json(front.files), line),
             as_json(chapter.turns),
         )
         self.ledger.run_many("INSERT INTO citations VALUES (?, ?)", [(document, cited) for cited in chapter.artifacts])
         keys = [(self.id, key, document) for key in chapter.keys]
         self.ledger.run_many("INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", keys)
+
+    def add_enrichment(self, path: str, data: bytes) -> None:
+        """Its title and topics stand in for the chapter's wherever the ledger is read. A broken one changes nothing."""
+        sql = "INSERT OR IGNORE INTO documents (workspace, path, digest, size) VALUES (?, ?, ?, ?)"
+        self.ledger.run(sql, self.id, path, sha256(data).hexdigest(), len(data))
+        path, better = path.removesuffix(ENRICHED), enrichment.parse(data)
+        sql = "SELECT id, sha256, files FROM chapters JOIN documents USING (id) WHERE workspace = ? AND path = ?"
+        for chapter, digest, files in self.ledger.rows(sql, self.id, path):
+            if better and better.chapter == digest:
+                line = _contents_line(f"{self.store.folder}/{path}", better.title, msgspec.json.decode(files))
+                sql = "UPDATE chapters SET title = ?, topics = ?, line = ? WHERE id = ?"
+                self.ledger.run(sql, better.title, as_json(better.topics), line, chapter)
 
     def drop(self, paths: Sequence[str]) -> None:
         """Take documents out of the ledger. Files that stay are adopted again."""
@@ -159,9 +176,9 @@ class Catalog:
             self.ledger.run("UPDATE workspaces SET epoch = ? WHERE id = ?", os.urandom(8).hex(), self.id)
 
 
-def _contents_line(path: str, front: Front) -> str:
-    files = [one_line(file, 300) for file in front.files[:_FILES_IN_A_LINE]]
+def _contents_line(path: str, title: str, touched: Sequence[str]) -> str:
+    files = [one_line(file, 300) for file in touched[:_FILES_IN_A_LINE]]
     files = [file if len(file) <= 60 else ELLIPSIS + "/".join(["", *file.split("/")[-2:]])[-60:] for file in files]
-    if more := len(front.files) - len(files):
+    if more := len(touched) - len(files):
         files.append(f"+{more} more")
-    return f"- {FOLDER}/{path}: {one_line(front.title, 100)}" + (f" [{', '.join(files)}]" if files else "")
+    return f"- {path}: {one_line(title, 100)}" + (f" [{', '.join(files)}]" if files else "")

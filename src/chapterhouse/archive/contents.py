@@ -7,7 +7,6 @@ import msgspec
 
 from chapterhouse.archive.catalog import Catalog, Session, as_json
 from chapterhouse.archive.chapter import FOREIGN
-from chapterhouse.archive.store import FOLDER
 from chapterhouse.base.errors import UsageError
 from chapterhouse.base.text import count, tokens
 
@@ -51,12 +50,15 @@ def lines_of(catalog: Catalog, session: Session) -> list[tuple[str, str]]:
         " WHERE c.id IN (SELECT value FROM json_each(?)) ORDER BY s.folder = ?, s.folder, number, path",
         *(as_json(chapters_of(catalog, session)), session.folder),
     )
-    return [(f"{FOLDER}/{path}", line) for path, line in rows]
+    return [(f"{catalog.store.folder}/{path}", line) for path, line in rows]
 
 
-def table_of_contents(catalog: Catalog, session: Session, budget: int) -> Contents:
+def table_of_contents(catalog: Catalog, session: Session, budget: int, rules: str = "") -> Contents:
+    """`rules` lead the text, within the budget."""
+    lead = f"{rules}\n\n" if rules else ""
+    budget -= tokens(len(lead.encode()))
     chapters = lines_of(catalog, session)
-    lines, complete = [line for _, line in chapters], complete_file(session)
+    lines, complete = [line for _, line in chapters], complete_file(catalog, session)
     older = folded(lines, complete, 4 * budget - len(_INTRODUCTION) - 1)
     text = listed(lines, complete, older)
     if (needed := tokens(len(text.encode()))) > budget:
@@ -65,7 +67,9 @@ def table_of_contents(catalog: Catalog, session: Session, budget: int) -> Conten
         text = f"{_INTRODUCTION}\n{text}"
     if older:
         ensure_file(catalog, session)
-    return Contents(session.name, text, [path for path, _ in chapters[older:]], older, complete if older else None)
+    return Contents(
+        session.name, lead + text, [path for path, _ in chapters[older:]], older, complete if older else None
+    )
 
 
 def folded(lines: Sequence[str], complete: str, room: int) -> int:
@@ -83,12 +87,12 @@ def listed(lines: Sequence[str], complete: str, older: int) -> str:
     return "\n".join([*pointer, *lines[older:]])
 
 
-def complete_file(session: Session) -> str:
-    return f"{FOLDER}/{session.folder}/{FILE_NAME}"
+def complete_file(catalog: Catalog, session: Session) -> str:
+    return f"{catalog.store.folder}/{session.folder}/{FILE_NAME}"
 
 
 def ensure_file(catalog: Catalog, session: Session) -> None:
-    if not catalog.store.file(f"{session.folder}/{FILE_NAME}").exists():
+    if catalog.is_mirror or not catalog.store.file(f"{session.folder}/{FILE_NAME}").exists():
         write_file(catalog, session.folder, always=True)
 
 
@@ -106,7 +110,7 @@ def write_file(catalog: Catalog, folder: str, *, always: bool = False) -> None:
         return
     text = "\n".join(["Every chapter of this session, its continuations and its forks.", "", "```", *lines, "```", ""])
     if not path.exists() or path.read_bytes() != text.encode():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
         temporary.write_bytes(text.encode())
         os.replace(temporary, path)

@@ -17,7 +17,7 @@ from chapterhouse.archive.compose import heading
 from chapterhouse.archive.contents import FILE_NAME
 from chapterhouse.archive.markdown import inline
 from chapterhouse.archive.render import citation
-from chapterhouse.archive.store import FOLDER, SYNCED, Store, artifact_path, kind_of
+from chapterhouse.archive.store import ENRICHED, FOLDER, SYNCED, TEXT_SUFFIXES, Store, artifact_path, kind_of
 from chapterhouse.archive.titles import slug_of
 from chapterhouse.archive.tombstones import MARKER, Tombstones
 from chapterhouse.base.files import write_file
@@ -52,7 +52,11 @@ def sweep(catalog: Catalog, stones: Tombstones, paths: Sequence[str] | None = No
             data = store.read(path)
             if (change := _without(path, data, secrets, replaced)) != (path, data) or path in holders:
                 changes[path] = change
-    catalog.drop([*changes, *replaced])
+    # A model may have put a secret into other words, so an enrichment goes with any change to its chapter.
+    described = [*changes, *[path.removesuffix(ENRICHED) for path in holders if kind_of(path) == "enrichment"]]
+    catalog.drop([*described, *[path + ENRICHED for path in described], *replaced])
+    for path in described:
+        store.remove(path + ENRICHED)
     for path, (new_path, data) in sorted(changes.items(), key=lambda change: change[0] in holders):
         store.write(new_path, data)
         if new_path != path:
@@ -77,7 +81,7 @@ def _sweep_the_rest(catalog: Catalog, stones: Tombstones, secrets: Sequence[str]
 
 
 def _texts(store: Store, path: str) -> set[str]:
-    files = [contained(copy, path) for copy in store.copies] if path.endswith((".md", ".txt")) else []
+    files = [contained(copy, path) for copy in store.copies] if path.endswith(TEXT_SUFFIXES) else []
     return {_text(file.read_bytes()) for file in files if file.exists()}
 
 
@@ -165,6 +169,7 @@ def remove_forgotten(catalog: Catalog, stones: Tombstones) -> None:
         store.remove(f"{folder}/{FILE_NAME}")
         if set(catalog.sessions("folder = ?", folder)) <= set(sessions):
             store.remove(f"{folder}/{SYNCED}")
+    chapters[:0] = [path + ENRICHED for path in chapters]
     for path in [*artifacts, *chapters]:
         store.remove(path)
         for earlier in set_aside_folder(store, path).glob(f"*.{Path(path).name}"):

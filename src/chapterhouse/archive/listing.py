@@ -9,7 +9,6 @@ import msgspec
 
 from chapterhouse.archive.catalog import Catalog, Session
 from chapterhouse.archive.chapter import Collection
-from chapterhouse.archive.store import FOLDER
 from chapterhouse.base.errors import NotFoundError
 
 
@@ -53,7 +52,7 @@ def sessions(catalog: Catalog) -> list[SessionInfo]:
         " parent, relation, ?2 || folder, min(started), max(ended), count(*), sum(size)"
         " FROM sessions s JOIN chapters c ON c.session = s.id JOIN documents d ON d.id = c.id"
         " WHERE s.workspace = ?1 GROUP BY s.id ORDER BY max(ended) DESC, name, host",
-        *(catalog.id, f"{FOLDER}/"),
+        *(catalog.id, f"{catalog.store.folder}/"),
     )
     return [SessionInfo(*row) for row in rows]
 
@@ -67,7 +66,7 @@ def chapters(catalog: Catalog, session: Session | None = None) -> list[ChapterIn
         " 'collections', json(collections))"
         " FROM sessions s JOIN chapters c ON c.session = s.id JOIN documents d ON d.id = c.id"
         f" WHERE s.workspace = ?1 AND {'s.id = ?2' if session else '1'} ORDER BY folder, number, path",
-        *(catalog.id, session and session.id, f"{FOLDER}/"),
+        *(catalog.id, session and session.id, f"{catalog.store.folder}/"),
     )
     return [msgspec.json.decode(row[0], type=ChapterInfo) for row in rows]
 
@@ -83,7 +82,7 @@ def latest(catalog: Catalog, limit: int) -> tuple[int, list[str]]:
 def totals(catalog: Catalog) -> tuple[int, int, int, int]:
     """How many sessions, chapters and artifacts there are, and their size."""
     row = catalog.ledger.rows(
-        "SELECT count(DISTINCT session), count(session), count(*) - count(session), coalesce(sum(size), 0)"
+        "SELECT count(DISTINCT session), count(session), coalesce(sum(path GLOB 'artifacts/*'), 0), coalesce(sum(size), 0)"
         " FROM documents LEFT JOIN chapters USING (id) WHERE workspace = ?",
         catalog.id,
     )[0]

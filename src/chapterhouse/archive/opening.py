@@ -4,6 +4,7 @@ from pathlib import Path
 
 from chapterhouse.archive import tombstones
 from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.mirror import MirrorCatalog
 from chapterhouse.archive.store import labels
 from chapterhouse.base.errors import ChapterhouseError, Problem
 from chapterhouse.base.ledger import Ledger
@@ -25,7 +26,7 @@ def ready(catalog: Catalog) -> Catalog:
 def related(
     ledger: Ledger, workspace: Path, *, everything: bool = False, skipped: list[Problem] | None = None
 ) -> list[Catalog]:
-    """A workspace's archive, then those of its repository's other worktrees, or of all other workspaces."""
+    """A workspace's archive, then its repository's other worktrees', or of all others; then the pools' mirrors."""
     repository = str(repository_of(workspace))
     others = [Path(label.workspace) for label in labels(ledger.home) if everything or label.repository == repository]
     catalogs = [ready(Catalog(ledger, workspace))]
@@ -35,4 +36,5 @@ def related(
         except (ChapterhouseError, OSError) as error:  # one broken workspace must not close all the others
             if skipped is not None:
                 skipped.append(Problem("warning", "skipped", f"Skipped this workspace: {error}", str(root)))
-    return catalogs
+    mirrors = [MirrorCatalog(ledger, one.store.workspace) for one in (catalogs if everything else catalogs[:1])]
+    return catalogs + [mirror for mirror in mirrors if mirror.id and not mirror.store.is_gone]

@@ -24,6 +24,9 @@ def repair(catalog: Catalog, logs: Sequence[Log]) -> list[Problem]:
     with upkeep.writing(catalog, thorough=True) as stones:
         known = verify.digests(catalog)
         lost = {path for path, digest in known.items() if not _mend_from_copy(store, path, digest)}
+        for path in lost:
+            if kind_of(path) == "enrichment":
+                store.remove(path)  # `enrich` writes it again
         lost.update(verify.lost_citations(catalog))
         affected = ledger.rows(
             "SELECT DISTINCT session, id, path FROM chapters JOIN documents USING (id)"

@@ -38,6 +38,7 @@ CREATE TABLE documents (
   size INTEGER NOT NULL,
   UNIQUE (workspace, path)
 );
+CREATE INDEX documents_by_digest ON documents (workspace, digest);
 CREATE INDEX documents_in_order ON documents (workspace, id);
 CREATE TABLE chapters (
   id INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
@@ -77,4 +78,67 @@ CREATE TABLE repeats (             -- the session's log repeats messages of anot
 CREATE INDEX repeats_by_chapter ON repeats (chapter)
 """
 
-PART = Part("archive", [_VERSION_1])
+# A page of the reader must not cost more as the archive grows, so triggers keep these summaries of `chapters`.
+# Statements are split at a semicolon that ends a line, which is why those inside a trigger start one.
+_TALLY = """
+  INSERT INTO tallies SELECT {tag}.workspace, 0, {tag}.kind, {tag}.name, {step} UNION ALL
+    SELECT max(workspace, {tag}.workspace), min(workspace, {tag}.workspace), {tag}.kind, {tag}.name, {step}
+    FROM chapters own CROSS JOIN chapters twin USING (sha256) CROSS JOIN documents d ON d.id = twin.id
+    WHERE own.id = {tag}.chapter AND workspace != {tag}.workspace
+  ON CONFLICT DO UPDATE SET chapters = chapters + excluded.chapters
+"""
+_SUMMARIES = f"""
+CREATE INDEX sessions_by_parent ON sessions (workspace, parent);
+CREATE INDEX chapters_by_hash ON chapters (sha256);
+CREATE TABLE overviews (           -- one for each session that has chapters
+  session INTEGER PRIMARY KEY,
+  workspace INTEGER NOT NULL,
+  host TEXT NOT NULL,
+  ended TEXT NOT NULL,
+  chapters INTEGER NOT NULL,
+  size INTEGER NOT NULL
+);
+CREATE INDEX overviews_by_time ON overviews (workspace, ended);
+CREATE INDEX overviews_by_host ON overviews (workspace, host, ended);
+CREATE TABLE tags (
+  chapter INTEGER NOT NULL,
+  kind TEXT NOT NULL,              -- topic, file, day or host
+  name TEXT NOT NULL,
+  workspace INTEGER NOT NULL,
+  ended TEXT NOT NULL,
+  PRIMARY KEY (chapter, kind, name)
+) WITHOUT ROWID;
+CREATE INDEX tags_by_time ON tags (workspace, kind, name, ended);
+CREATE TABLE tallies (             -- how many chapters have a tag
+  workspace INTEGER NOT NULL,
+  twin INTEGER NOT NULL,           -- unless 0, the row counts only chapters that this other workspace has too
+  kind TEXT NOT NULL,
+  name TEXT NOT NULL,
+  chapters INTEGER NOT NULL,
+  PRIMARY KEY (workspace, twin, kind, name)
+) WITHOUT ROWID;
+CREATE INDEX tallies_by_size ON tallies (workspace, twin, kind, chapters DESC);
+CREATE TRIGGER chapter_added AFTER INSERT ON chapters BEGIN
+  INSERT INTO overviews SELECT s.id, s.workspace, host, NEW.ended, 1, size
+    FROM sessions s, documents d WHERE s.id = NEW.session AND d.id = NEW.id
+  ON CONFLICT DO UPDATE SET ended = max(ended, NEW.ended), chapters = chapters + 1, size = size + excluded.size
+  ; INSERT INTO tags SELECT NEW.id, kind, value, workspace, NEW.ended FROM sessions s, (
+    SELECT 'topic' AS kind, value FROM json_each(NEW.topics) UNION SELECT 'file', value FROM json_each(NEW.files)
+    UNION SELECT 'day', substr(NEW.ended, 1, 10) UNION SELECT 'host', host FROM sessions WHERE id = NEW.session
+  ) WHERE s.id = NEW.session AND value != ''
+; END;
+CREATE TRIGGER chapter_dropped BEFORE DELETE ON documents BEGIN
+  DELETE FROM tags WHERE chapter = OLD.id
+  ; UPDATE overviews SET chapters = chapters - 1, size = size - OLD.size, ended = iif(c.ended < overviews.ended,
+    overviews.ended, (SELECT coalesce(max(ended), '') FROM chapters WHERE session = c.session AND id != c.id))
+    FROM chapters c WHERE c.id = OLD.id AND overviews.session = c.session
+  ; DELETE FROM overviews WHERE session = (SELECT session FROM chapters WHERE id = OLD.id) AND chapters = 0
+; END;
+CREATE TRIGGER tag_added AFTER INSERT ON tags BEGIN {_TALLY.format(tag="NEW", step=1)}; END;
+CREATE TRIGGER tag_dropped AFTER DELETE ON tags BEGIN {_TALLY.format(tag="OLD", step=-1)}; END;
+CREATE TRIGGER tally_emptied AFTER UPDATE ON tallies WHEN NEW.chapters = 0 BEGIN
+  DELETE FROM tallies WHERE (workspace, twin, kind, name) = (NEW.workspace, NEW.twin, NEW.kind, NEW.name)
+; END
+"""
+
+PART = Part("archive", [f"{_VERSION_1};{_SUMMARIES}"])

@@ -17,6 +17,9 @@ from chapterhouse.base.paths import contained
 FOLDER = ".dsh-chapters"
 FORMAT = 1
 CHAPTER_PATH = re.compile(r"(?!artifacts/)[^/.][^/]*/chapters/(\d{0,9})[^/]*\.md")
+ENRICHED = ".enriched.json"
+"""Follows a chapter's file name in the name of its enrichment."""
+TEXT_SUFFIXES = (".md", ".txt", ENRICHED)
 SYNCED = "synced"
 """A file in a session's folder which says that another device cut some of its chapters."""
 _MARKER = ".format"
@@ -34,6 +37,8 @@ class Label(msgspec.Struct):
 class Store:
     """Paths are `/`-separated and relative to the store. A workspace that is gone has only its second copy."""
 
+    folder = FOLDER
+
     def __init__(self, home: Path, workspace: Path) -> None:
         self.home = home
         self.workspace = workspace
@@ -41,11 +46,15 @@ class Store:
         self.name = f"{readable}-{sha256(os.fsencode(workspace)).hexdigest()[:12]}"
         self.keep = home / "keep" / self.name
         self.is_gone = not (workspace.is_absolute() and os.path.isdir(workspace))
-        self.root = self.keep if self.is_gone else contained(workspace, FOLDER)
-        self.copies = (self.keep,) if self.is_gone else (self.keep, self.root)
+        self.root = self.keep if self.is_gone else contained(workspace, self.folder)
+        self.copies: tuple[Path, ...] = (self.keep,) if self.is_gone else (self.keep, self.root)
 
     def file(self, path: str) -> Path:
         return contained(self.root, path)
+
+    def author(self, path: str) -> tuple[str, str] | tuple[None, None]:
+        """The id and the name of the device that published a chapter of a pool."""
+        return None, None
 
     def exists(self) -> bool:
         return any(copy.is_dir() for copy in self.copies)
@@ -126,6 +135,8 @@ class Store:
 
 
 def kind_of(path: str) -> str | None:
+    if path.endswith(ENRICHED):
+        return "enrichment" if CHAPTER_PATH.fullmatch(path.removesuffix(ENRICHED)) else None
     return "artifact" if ARTIFACT_PATH.fullmatch(path) else "chapter" if CHAPTER_PATH.fullmatch(path) else None
 
 

@@ -63,6 +63,9 @@ def adopt(catalog: Catalog, paths: list[str]) -> None:
                 catalog.add_artifact(path, store.file(path).stat().st_size)
                 continue
             data = store.read(path)
+            if kind_of(path) == "enrichment":
+                catalog.add_enrichment(path, data)
+                continue
             found = chapter.parse(path, data)
             if not found.intact or found.front.host == chapter.FOREIGN:
                 second = chapter.parse(path, kept := contained(store.keep, path).read_bytes())

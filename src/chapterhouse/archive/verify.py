@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from chapterhouse.archive import chapter
+from chapterhouse.archive import chapter, enrichment
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.store import FOLDER, SYNCED, kind_of
 from chapterhouse.base.errors import Problem, UnsafePathError
@@ -32,6 +32,8 @@ def is_sound(path: str, data: bytes | None, digest: str | None) -> bool:
         return False
     if kind_of(path) == "artifact":
         return sha256(data).hexdigest() == Path(path).stem
+    if kind_of(path) == "enrichment":
+        return digest in (None, sha256(data).hexdigest()) and enrichment.parse(data) is not None
     return digest in (None, sha256(data).hexdigest()) and chapter.parse(path, data).intact
 
 
@@ -63,7 +65,7 @@ def problems(catalog: Catalog) -> Iterator[Problem]:
         if data is None:
             yield _problem(f"missing-{kind}", f"This {kind} is missing.", path)
         elif not is_sound(path, data, known.get(path)):
-            code = "edited-chapter" if kind == "chapter" else "bad-artifact"
+            code = "edited-chapter" if kind == "chapter" else f"bad-{kind}"
             yield _problem(code, f"This {kind} was changed: it no longer has its hash.", path)
         elif path not in known:
             yield Problem("warning", "unlisted", "The next `chapters archive` adopts this file.", f"{FOLDER}/{path}")

@@ -40,7 +40,7 @@ def search_command(query: tuple[str, ...], limit: int, everything: bool, as_json
         snippet = printable(hit.snippet)
         if colors:
             snippet = _HIGHLIGHT.sub(lambda match: click.style(match[1], fg="yellow", bold=True), snippet)
-        about = " · ".join(filter(None, [hit.date, hit.host]))
+        about = " · ".join(filter(None, [hit.date, hit.host, hit.author]))
         click.echo(f"{click.style(printable(hit.title), bold=True)}  ({printable(about)})")
         click.secho(printable(f"  {hit.path}:{hit.line}"), fg="cyan")
         if hit.kind == "artifact" and hit.chapter:

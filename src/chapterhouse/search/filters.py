@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.store import ENRICHED
 from chapterhouse.base.errors import UsageError
 
 _DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?")
@@ -51,5 +52,10 @@ class Filters(NamedTuple):
             "SELECT id FROM documents WHERE workspace = ? AND path IN"
             " (SELECT artifact FROM citations WHERE chapter IN (SELECT value FROM json_each(?)))",
             *(catalog.id, as_json(chapters)),
+        )
+        chapters = chapters + catalog.ledger.column(
+            "SELECT e.id FROM documents d JOIN documents e ON e.workspace = d.workspace AND e.path = d.path || ?"
+            " WHERE d.id IN (SELECT value FROM json_each(?))",
+            *(ENRICHED, as_json(chapters)),
         )
         return {"chapter": chapters, "artifact": artifacts}.get(self.kind or "", chapters + artifacts)

@@ -9,6 +9,8 @@ import tantivy
 
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.chapter import readable_span
+from chapterhouse.archive.enrichment import searched_text
+from chapterhouse.archive.store import ENRICHED, TEXT_SUFFIXES
 from chapterhouse.base.errors import BusyError, NotFoundError, SearchIndexError, UnsafePathError
 from chapterhouse.base.files import write_file
 from chapterhouse.base.home import LOCK_PATIENCE_SECONDS, locked
@@ -143,8 +145,9 @@ class Feeder:
             writer = self._writer or self._start()
             for document, path, started in rows:
                 with suppress(NotFoundError, UnsafePathError):  # verify reports it, and repair indexes it
-                    if path.endswith((".md", ".txt")):
-                        self._add(writer, document, catalog.store.read(path), started)
+                    if path.endswith(TEXT_SUFFIXES):
+                        data = catalog.store.read(path)
+                        self._add(writer, document, searched_text(data) if path.endswith(ENRICHED) else data, started)
                 self._fed = document
 
     def commit(self) -> None:

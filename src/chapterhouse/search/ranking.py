@@ -1,25 +1,24 @@
 """A search: BM25 over whole pages picks the candidates, and each one's best passage settles their order."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
-from tantivy import DocAddress, Occur, Query, Searcher
 
-from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.enrichment import searched_text
+from chapterhouse.archive.store import ENRICHED
 from chapterhouse.base.errors import NotFoundError, Problem, UnsafePathError, UsageError
 from chapterhouse.search.filters import Filters
-from chapterhouse.search.index import SCHEMA, Index, translated_errors
+from chapterhouse.search.index import translated_errors
 from chapterhouse.search.passages import Finder
-from chapterhouse.search.query import Clause, parse
+from chapterhouse.search.query import parse
+from chapterhouse.search.sources import Page, idf, sources_of
 
 _CANDIDATES = 30
 _MOST_HITS = 100_000
-_MOST_TIES = 5000
 # What was said about a thing is wanted more often than a dump that mentions it.
 _ARTIFACT_WEIGHT = 0.8
 
@@ -39,6 +38,10 @@ class Hit(msgspec.Struct, frozen=True):
     chapter: str
     """The chapter itself, or the one that cites the artifact."""
     workspace: str
+    device: str | None = None
+    """For what a pool has, the id of the device that published it."""
+    author: str | None = None
+    """That device's name."""
 
 
 class SearchResult(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,28 +50,19 @@ class SearchResult(msgspec.Struct, frozen=True, omit_defaults=True):
     problems: list[Problem] = []
 
 
-class _Page(NamedTuple):
-    score: float
-    path: str
-    document: int
-    address: DocAddress
-    source: "_Source"
-
-
 def search(catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters) -> SearchResult:
     """Search several workspaces as if they were one. Paths are relative to the first."""
     if not 1 <= limit <= _MOST_HITS:
         raise UsageError(f"The limit must be between 1 and {_MOST_HITS:,}.")
     filters.check()
     clauses = parse(query)
-    indexes = [Index(catalog) for catalog in catalogs if catalog.id and clauses]
-    sources = [_Source(index, searcher, filters) for index in indexes if (searcher := index.searcher())]
+    sources = list(sources_of(catalogs, filters)) if clauses else []
     terms = {term for clause in clauses for form in clause.forms for term in form}
     pages = sum(source.searcher.num_docs for source in sources)
-    rarity = {term: _idf(sum(source.frequency(term) for source in sources), pages) for term in terms}
+    rarity = {term: idf(sum(source.frequency(term) for source in sources), pages) for term in terms}
     finder = Finder(clauses, rarity)
     wanted = max(_CANDIDATES, limit + 10)
-    candidates: list[_Page] = []
+    candidates: list[Page] = []
     total = 0
     for source in sources:
         with translated_errors(source.index.folder):
@@ -76,86 +70,18 @@ def search(catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters
             candidates += source.best_pages(matching, wanted)
             total += source.count(matching)
     candidates.sort(key=lambda page: (-page.score, page.path))
-    ranked = [found for page in candidates[:wanted] for found in _scored(page, finder, catalogs[0].store.workspace)]
+    ranked = [found for page in candidates[:wanted] for found in _scored(page, finder, catalogs[0])]
     ranked.sort(key=lambda found: (-found.hit.score, found.page.path))
-    hits = [found.hit for at, found in enumerate(ranked) if not any(map(found.repeats, ranked[:at][-_CANDIDATES:]))]
-    return SearchResult(hits[:limit], total - (len(ranked) - len(hits)))
-
-
-def _idf(frequency: int, pages: int) -> float:
-    return math.log(1 + (pages - frequency + 0.5) / (frequency + 0.5))
-
-
-class _Source:
-    """One workspace's part in a search."""
-
-    def __init__(self, index: Index, searcher: Searcher, filters: Filters) -> None:
-        self.index = index
-        self.catalog = index.catalog
-        self.searcher = searcher
-        self.chapters = filters.chapters(self.catalog)
-        self._documents = filters.documents(self.catalog, self.chapters)
-
-    def frequency(self, term: str) -> int:
-        with translated_errors(self.index.folder):
-            return min(self.searcher.doc_freq("text", term), self.searcher.num_docs)
-
-    def query(self, clauses: Sequence[Clause], rarity: dict[str, float]) -> Query:
-        def weighted(form: tuple[str, ...]) -> Query:
-            """Scored by how rare its terms are in all workspaces, not in this one."""
-            is_phrase = len(form) > 1
-            plain = (
-                Query.phrase_query(SCHEMA, "text", [*form]) if is_phrase else Query.term_query(SCHEMA, "text", *form)
-            )
-            local = sum(_idf(self.frequency(term), self.searcher.num_docs) for term in form)
-            return Query.boost_query(plain, sum(rarity[term] for term in form) / local)
-
-        parts = [
-            (Occur.Must if clause.required else Occur.Should, weighted(form))
-            for clause in clauses
-            for form in clause.forms
-        ]
-        words = Query.boolean_query(parts)
-        if self._documents is None:
-            return words
-        return _both(words, Query.term_set_query(SCHEMA, "document", self._documents))
-
-    def best_pages(self, query: Query, wanted: int) -> list[_Page]:
-        """The best page of each of the best documents, and of all that tie with the last of them."""
-        limit = 2 * wanted
-        while True:
-            found = [(round(score, 4), address) for score, address in self.searcher.search(query, limit, False).hits]
-            best: dict[int, tuple[float, DocAddress]] = {}
-            for document, page in zip(self.values("document", [address for _, address in found]), found, strict=True):
-                best.setdefault(document, page)
-            scores = [score for score, _ in best.values()]
-            if len(found) < limit or (
-                len(best) >= wanted and (scores[wanted - 1] > found[-1][0] or limit > _MOST_TIES)
-            ):
-                break
-            limit *= 4
-        sql = "SELECT id, path FROM documents WHERE id IN (SELECT value FROM json_each(?))"
-        rows = self.catalog.ledger.rows(sql, as_json(list(best)))
-        return [_Page(best[document][0], path, document, best[document][1], self) for document, path in rows]
-
-    def count(self, query: Query) -> int:
-        """How many documents match, each counted once however many of its pages do."""
-        split = _both(query, Query.term_query(SCHEMA, "split", True))
-        pages, extra = (self.searcher.search(part, 1).count for part in (query, split))  # type: ignore[attr-defined]
-        addresses = [address for _, address in self.searcher.search(split, extra, False).hits] if extra else []
-        return int(pages - extra) + len(set(self.values("document", addresses)))
-
-    def values(self, field: str, addresses: list[DocAddress]) -> list[int]:
-        return [int(value or 0) for value in self.searcher.fast_field_values(field, addresses)]
-
-
-def _both(scoring: Query, narrowing: Query) -> Query:
-    return Query.boolean_query([(Occur.Must, scoring), (Occur.Must, Query.const_score_query(narrowing, 0.0))])
+    hits: dict[str, Hit] = {}
+    for at, found in enumerate(ranked):
+        if not any(map(found.repeats, ranked[max(0, at - _CANDIDATES) : at])):
+            hits.setdefault(found.hit.path, found.hit)  # a chapter and its enrichment are one hit
+    return SearchResult(list(hits.values())[:limit], total - (len(ranked) - len(hits)))
 
 
 class _Found(NamedTuple):
     hit: Hit
-    page: _Page
+    page: Page
     log: str
     seq: range
 
@@ -167,31 +93,33 @@ class _Found(NamedTuple):
         return same_place and self.seq.start < other.seq.stop and other.seq.start < self.seq.stop
 
 
-def _scored(page: _Page, finder: Finder, base: Path) -> Iterator[_Found]:
-    source, store = page.source, page.source.catalog.store
+def _scored(page: Page, finder: Finder, own: Catalog) -> Iterator[_Found]:
+    source, catalog, store = page.source, page.source.catalog, page.source.catalog.store
     offset, size, line = (source.values(field, [page.address])[0] for field in ("offset", "size", "line"))
+    path = page.path.removesuffix(ENRICHED)
     try:
         with store.existing(page.path).open("rb") as file:
             file.seek(offset)
-            text = file.read(size).decode(errors="replace")
+            text = (file.read(size) if path == page.path else searched_text(file.read())).decode(errors="replace")
     except (NotFoundError, UnsafePathError):
         return  # verify reports it
-    is_artifact = page.path.startswith("artifacts/")
-    rows = source.catalog.ledger.rows(
-        "SELECT c.id, path, name, host, c.title, started, log, first, last"
-        " FROM chapters c CROSS JOIN documents d ON d.id = c.id JOIN sessions s ON s.id = c.session WHERE "
-        + ("c.id IN (SELECT chapter FROM citations WHERE artifact = ?1)" if is_artifact else "c.id = ?1")
-        + " AND d.workspace = ?2 ORDER BY started, path",
-        *(page.path if is_artifact else page.document, source.catalog.id),
+    is_artifact = path.startswith("artifacts/")
+    rows = catalog.ledger.rows(
+        "SELECT c.id, path, name, host, c.title, started, log, first, last FROM "
+        + ("citations CROSS JOIN documents d ON d.id = chapter AND artifact = ?1" if is_artifact else "documents d")
+        + " CROSS JOIN chapters c ON c.id = d.id JOIN sessions s ON s.id = c.session WHERE d.workspace = ?2"
+        + (" ORDER BY started, path" if is_artifact else " AND path = ?1"),
+        *(path, catalog.id),
     )
     passing = (row for row in rows if source.chapters is None or row[0] in source.chapters)
     _, chapter, session, host, title, started, log, first, last = next(passing, (0, "", "", "", "", "", "", 0, 0))
     passage = finder.best_passage(text)
     below, snippet = finder.best_line(text, passage)
     score = (page.score + passage.score + passage.literal) * (_ARTIFACT_WEIGHT if is_artifact else 1)
+    device, author = store.author(chapter)
     hit = Hit(
-        path=_relative(f"{store.root}/{page.path}", base),
-        line=line + below,
+        path=_shown(catalog, path, own),
+        line=line + below if path == page.path else 1,
         kind="artifact" if is_artifact else "chapter",
         session=session,
         title=title,
@@ -199,13 +127,22 @@ def _scored(page: _Page, finder: Finder, base: Path) -> Iterator[_Found]:
         snippet=snippet,
         host=host,
         date=started[:10],
-        chapter=chapter and _relative(f"{store.root}/{chapter}", base),
+        chapter=chapter and _shown(catalog, chapter, own),
         workspace=str(store.workspace),
+        device=device,
+        author=author,
     )
     yield _Found(hit, page, log, range(first, last + 1))
 
 
-def _relative(path: str, base: Path) -> str:
+def _shown(catalog: Catalog, path: str, own: Catalog) -> str:
+    """A document's path from the workspace of `own`. A mirror's gives way to the same file in that store."""
+    sql = (
+        "SELECT own.path FROM documents d CROSS JOIN documents own ON own.workspace = ? AND own.digest = d.digest"
+        " WHERE d.workspace = ? AND d.path = ?"
+    )
+    twin = catalog.is_mirror and own.ledger.value(sql, own.id, catalog.id, path)
+    shown = f"{own.store.root}/{twin}" if twin else f"{catalog.store.root}/{path}"
     with suppress(ValueError):  # Windows has no relative path to another drive
-        path = os.path.relpath(path, base)
-    return path.replace(os.sep, "/")
+        shown = os.path.relpath(shown, own.store.workspace)
+    return shown.replace(os.sep, "/")

@@ -38,7 +38,9 @@ def redact(ledger: Ledger, root: Path, secret: str, *, dry_run: bool) -> Removal
     in_json = [json.dumps(plain, ensure_ascii=ascii_only)[1:-1] for ascii_only in (False, True)]
     forms = list(dict.fromkeys([secret, plain, plain.replace("\n", "\r\n"), *in_json]))
     removal = Removal()
-    catalogs = [one for one in related(ledger, root, everything=True, skipped=removal.problems) if one.id]
+    catalogs = [
+        one for one in related(ledger, root, everything=True, skipped=removal.problems) if one.id and not one.is_mirror
+    ]
     for catalog in catalogs:
         for path in catalog.store.paths():
             data = catalog.store.read(path) if path.endswith((".md", ".txt")) else b""
@@ -73,7 +75,7 @@ def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:
         # A project that was moved has left its second copy behind, under the old path.
         roots = ledger.column(
             "SELECT DISTINCT root FROM workspaces w JOIN documents d ON d.workspace = w.id"
-            f" WHERE w.id != ?1 AND digest IN (SELECT digest FROM documents WHERE id IN ({own}))",
+            f" WHERE w.id != ?1 AND root NOT GLOB 'mirror:*' AND digest IN (SELECT digest FROM documents WHERE id IN ({own}))",
             *(catalog.id, chosen),
         )
         for holder in [*(Catalog(ledger, Path(root)) for root in roots if not os.path.isdir(root)), catalog]:

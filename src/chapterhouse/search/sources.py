@@ -1,0 +1,112 @@
+"""The indexes that take part in a search, and what each of them finds."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tantivy import DocAddress, Occur, Query, Searcher
+
+from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.search.filters import Filters
+from chapterhouse.search.index import SCHEMA, Index, translated_errors
+from chapterhouse.search.query import Clause
+
+_MOST_TIES = 5000
+
+
+class Page(NamedTuple):
+    score: float
+    path: str
+    document: int
+    address: DocAddress
+    source: "Source"
+
+
+def idf(frequency: int, pages: int) -> float:
+    return math.log(1 + (pages - frequency + 0.5) / (frequency + 0.5))
+
+
+def sources_of(catalogs: Sequence[Catalog], filters: Filters) -> Iterator["Source"]:
+    """What a pool has is searched in its mirror alone, so that its author gets the same ranking as everyone."""
+    mirror = next((catalog for catalog in catalogs if catalog.is_mirror), None)
+    for catalog in (catalog for catalog in catalogs if catalog.id):
+        rows = []
+        if mirror and catalog is not mirror:
+            pooled = "EXISTS (SELECT 1 FROM documents WHERE workspace = ?2 AND digest = own.digest)"
+            rows = catalog.ledger.rows(
+                f"SELECT id, {pooled} FROM documents own WHERE workspace = ?1", catalog.id, mirror.id
+            )
+        left_out = [document for document, is_pooled in rows if is_pooled]
+        if (not rows or len(left_out) < len(rows)) and (searcher := (index := Index(catalog)).searcher()):
+            yield Source(index, searcher, filters, left_out)
+
+
+class Source:
+    """One workspace's part in a search."""
+
+    def __init__(self, index: Index, searcher: Searcher, filters: Filters, left_out: list[int]) -> None:
+        self.index = index
+        self.catalog = index.catalog
+        self.searcher = searcher
+        self.chapters = filters.chapters(self.catalog)
+        self._documents = filters.documents(self.catalog, self.chapters)
+        self._left_out = left_out
+
+    def frequency(self, term: str) -> int:
+        with translated_errors(self.index.folder):
+            return min(self.searcher.doc_freq("text", term), self.searcher.num_docs)
+
+    def query(self, clauses: Sequence[Clause], rarity: dict[str, float]) -> Query:
+        def weighted(form: tuple[str, ...]) -> Query:
+            """Scored by how rare its terms are in all workspaces, not in this one."""
+            is_phrase = len(form) > 1
+            plain = (
+                Query.phrase_query(SCHEMA, "text", [*form]) if is_phrase else Query.term_query(SCHEMA, "text", *form)
+            )
+            local = sum(idf(self.frequency(term), self.searcher.num_docs) for term in form)
+            return Query.boost_query(plain, sum(rarity[term] for term in form) / local)
+
+        parts = [
+            (Occur.Must if clause.required else Occur.Should, weighted(form))
+            for clause in clauses
+            for form in clause.forms
+        ]
+        words = Query.boolean_query(parts)
+        if self._left_out:
+            elsewhere = Query.term_set_query(SCHEMA, "document", self._left_out)
+            words = Query.boolean_query([(Occur.Must, words), (Occur.MustNot, elsewhere)])
+        if self._documents is None:
+            return words
+        return _both(words, Query.term_set_query(SCHEMA, "document", self._documents))
+
+    def best_pages(self, query: Query, wanted: int) -> list[Page]:
+        """The best page of each of the best documents, and of all that tie with the last of them."""
+        limit = 2 * wanted
+        while True:
+            found = [(round(score, 4), address) for score, address in self.searcher.search(query, limit, False).hits]
+            best: dict[int, tuple[float, DocAddress]] = {}
+            for document, page in zip(self.values("document", [address for _, address in found]), found, strict=True):
+                best.setdefault(document, page)
+            scores = [score for score, _ in best.values()]
+            if len(found) < limit or (
+                len(best) >= wanted and (scores[wanted - 1] > found[-1][0] or limit > _MOST_TIES)
+            ):
+                break
+            limit *= 4
+        sql = "SELECT id, path FROM documents WHERE id IN (SELECT value FROM json_each(?))"
+        rows = self.catalog.ledger.rows(sql, as_json(list(best)))
+        return [Page(best[document][0], path, document, best[document][1], self) for document, path in rows]
+
+    def count(self, query: Query) -> int:
+        """How many documents match, each counted once however many of its pages do."""
+        split = _both(query, Query.term_query(SCHEMA, "split", True))
+        pages, extra = (self.searcher.search(part, 1).count for part in (query, split))  # type: ignore[attr-defined]
+        addresses = [address for _, address in self.searcher.search(split, extra, False).hits] if extra else []
+        return int(pages - extra) + len(set(self.values("document", addresses)))
+
+    def values(self, field: str, addresses: list[DocAddress]) -> list[int]:
+        return [int(value or 0) for value in self.searcher.fast_field_values(field, addresses)]
+
+
+def _both(scoring: Query, narrowing: Query) -> Query:
+    return Query.boolean_query([(Occur.Must, scoring), (Occur.Must, Query.const_score_query(narrowing, 0.0))])
