@@ -23,3 +23,11 @@ class TestAgeOverGit(RemoteContract):
     def connect(self, open_git):
         key = RepositoryKey()
         return lambda: AgeRemote(open_git(), key)
+
+
+@pytest.mark.parametrize("remote_url", ["moto", "minio", "treedx"], indirect=True)
+class TestServices(RemoteContract):
+    @pytest.fixture(params=["plain", "encrypted"])
+    def connect(self, request, client, remote_url):
+        key = RepositoryKey()
+        return lambda: client(remote_url) if request.param == "plain" else AgeRemote(client(remote_url), key)

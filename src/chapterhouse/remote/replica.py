@@ -96,13 +96,12 @@ class Replica:
                         break
 
     def stage(self, head: str | None, writes: Iterable[Write]) -> Files:
-        """Keep the writes' contents, and return those that change something."""
+        """Keep the writes' contents, and return the writes without the removals of files that are not there."""
         number, files = self._number(head), Files()
         for path, data in writes:
             check_write(path, data)
             files[path] = None if data is None else self._add(data)
-        lacking = {path for (path,) in self._run("SELECT path FROM lacking")}
-        return {path: name for path, name in files.items() if path in lacking or name != self._blob_at(number, path)}
+        return {path: name for path, name in files.items() if name or self._blob_at(number, path)}
 
     def record(self, head: str, base: str | None, files: Mapping[str, str | None], tag: str = "") -> None:
         """Note that `head` is `base` with these changes, and is the latest."""

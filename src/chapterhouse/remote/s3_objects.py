@@ -30,18 +30,15 @@ class Objects:
         config: Any = {"conditional_put": "etag", **bucket.options}
         if endpoint := bucket.options.get("endpoint", ""):
             config["aws_endpoint_url_s3"] = endpoint  # else the variable of that name would outrank the address
+        # Given as settings instead, these would be mixed with a session token in the environment.
+        keys: Any = {"access_key_id": key, "secret_access_key": secret, "token": token or None, "expires_at": None}
         patience = timedelta(seconds=timeout)
         with self._translated():
             self._store = S3Store(
                 bucket.name,
                 prefix=f"{bucket.prefix}/{folder}".lstrip("/"),
                 config=config,
-                credential_provider=lambda: {
-                    "access_key_id": key,
-                    "secret_access_key": secret,
-                    "token": token or None,
-                    "expires_at": None,
-                },
+                credential_provider=lambda: keys,
                 client_options={"allow_http": endpoint.startswith("http:"), "timeout": patience},
                 retry_config={"max_retries": 4, "retry_timeout": min(patience, timedelta(minutes=3))},
             )

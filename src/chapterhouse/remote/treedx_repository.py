@@ -8,7 +8,7 @@ import msgspec
 
 from chapterhouse.remote.parallel import in_parallel
 from chapterhouse.remote.replica import Files
-from chapterhouse.remote.seam import MAX_FILE_BYTES, DamagedError, UnreachableError
+from chapterhouse.remote.seam import MAX_FILE_BYTES, DamagedError, RemoteError, UnreachableError
 from chapterhouse.remote.treedx_api import Api, MissingError, OversizedError
 
 WIDTH = 4
@@ -110,7 +110,7 @@ class Repository:
                 files[entry.path] = entry.object_id
                 if len(files) > MAX_CHANGES:
                     return None
-        except MissingError:
+        except RemoteError:  # an unknown commit has no error code of its own
             return None
         return files
 
