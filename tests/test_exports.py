@@ -5,6 +5,7 @@ import chapterhouse
 NAMES = """
     ArchiveReport Artifact ChapterInfo ChapterhouseError Contents Handover Hit Problem Removal SearchResult SessionInfo
     Status Sync SyncReport SyncStatus VerifyReport Workspace
+    Pool PoolReport PoolStatus Rule Rules
 """.split()
 
 

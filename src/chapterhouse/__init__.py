@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from chapterhouse.archive.listing import SessionInfo as SessionInfo
     from chapterhouse.base.errors import ChapterhouseError as ChapterhouseError
     from chapterhouse.base.errors import Problem as Problem
+    from chapterhouse.pool.reports import PoolReport as PoolReport
+    from chapterhouse.pool.reports import PoolStatus as PoolStatus
+    from chapterhouse.pool.rules import Rule as Rule
     from chapterhouse.search.ranking import Hit as Hit
     from chapterhouse.search.ranking import SearchResult as SearchResult
     from chapterhouse.sync.reports import SyncReport as SyncReport
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from chapterhouse.workspace.handover import Handover as Handover
     from chapterhouse.workspace.health import Status as Status
     from chapterhouse.workspace.health import VerifyReport as VerifyReport
+    from chapterhouse.workspace.pool import Pool as Pool
+    from chapterhouse.workspace.pool import Rules as Rules
     from chapterhouse.workspace.removal import Removal as Removal
     from chapterhouse.workspace.sync import Sync as Sync
 
@@ -32,8 +37,13 @@ _MODULES = {
     "Contents": "archive.contents",
     "Handover": "workspace.handover",
     "Hit": "search.ranking",
+    "Pool": "workspace.pool",
+    "PoolReport": "pool.reports",
+    "PoolStatus": "pool.reports",
     "Problem": "base.errors",
     "Removal": "workspace.removal",
+    "Rule": "pool.rules",
+    "Rules": "workspace.pool",
     "SearchResult": "search.ranking",
     "SessionInfo": "archive.listing",
     "Status": "workspace.health",

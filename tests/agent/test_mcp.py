@@ -12,6 +12,8 @@ from chapterhouse.agent import tools
 from tests.support.logs import ClaudeLog
 from tests.support.store import COMMAND, artifact_files, git
 
+WRITING = ["chapters_rule_propose", "sync_pull", "sync_push"]
+
 
 @pytest.fixture(autouse=True)
 def session(ws, project):
@@ -42,8 +44,8 @@ def test_the_tools_answer_with_paths_and_lines(project):
         ("sync_status", {}),
         ("chapters_search", {"q": "x"}),
     )
-    assert [tool.name for tool in listed if not tool.annotations.read_only_hint] == ["sync_pull", "sync_push"]
-    assert len(listed) == 6
+    assert [tool.name for tool in listed if not tool.annotations.read_only_hint] == WRITING
+    assert len(listed) == 8
     path, line = re.search(r"- (\S+):(\d+) ", found[1]).groups()
     assert "ump" in (project / path).read_text().split("\n")[int(line) - 1]
     assert "- s1 (" in sessions[1] and path in contents[1] and "3000: строка 2999" in lines[1]

@@ -12,6 +12,7 @@ from chapterhouse.base import config
 from chapterhouse.base.errors import Problem
 from chapterhouse.base.paths import workspace_root
 from chapterhouse.workspace import live
+from chapterhouse.workspace.pool import Pool
 from chapterhouse.workspace.sync import Sync
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def run(job: Job) -> list["SyncReport"]:
     if event in ("start", "catch-up"):
         root = workspace_root(Path(job["cwd"]))
         attempt(job, "archive", lambda: _first_error(live.catch_up(sync.home, root)))
+    if event in ("start", "catch-up", "turn-end", "idle", "end"):
+        attempt(job, "pool", lambda: _pooled(job))
     if reports and job["host"] != "dsh" and (warning := behind(job)):
         activity.put(job["home"], "warning", activity.of_session(job["session"]), warning)
     return reports
@@ -59,6 +62,11 @@ def archive(job: Job, seal: Seal) -> Problem | None:
         if seal != "all" and done.is_open():
             worker.when_idle(job, max(quiet, 0) + 1)
         return _first_error(done.problems)
+
+
+def _pooled(job: Job) -> Problem | None:
+    report = Pool(workspace_root(Path(job["cwd"])), Path(job["home"])).auto()
+    return _first_error(report.problems) if report else None
 
 
 def behind(job: Job) -> str:

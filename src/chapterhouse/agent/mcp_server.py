@@ -38,7 +38,7 @@ class _Tools:
                     name=name,
                     description=tool.description,
                     input_schema=tool.schema(),
-                    annotations=types.ToolAnnotations(read_only_hint=callable(tool.run), destructive_hint=False),
+                    annotations=types.ToolAnnotations(read_only_hint=not tool.writes, destructive_hint=False),
                 )
                 for name, tool in tools.TOOLS.items()
             ]

@@ -54,6 +54,16 @@ class Artifact(Arguments):
     budget: Budget = 2000
 
 
+class Rules(Arguments):
+    query: Annotated[str, Meta(description="What you are about to do. Relevant rules come first.")] = ""
+    budget: Budget = 1500
+
+
+class Proposal(Arguments):
+    text: Annotated[str, Meta(description="One lasting instruction, in a sentence or two, with its reason.")]
+    category: str = "general"
+
+
 def packed(opening: str, items: Sequence[str], total: int, budget: int, advice: str) -> str:
     """The first items that fit, and how many of `total` are left out."""
     shown = list(items)
@@ -111,6 +121,19 @@ def artifact(caller: Caller, asked: Artifact) -> str:
         characters = min(characters, len(window.text)) * 4 * asked.budget // size - 1
 
 
+def rules(caller: Caller, asked: Rules) -> str:
+    text = caller.workspace.rules.text(asked.query, asked.budget)
+    return text.replace("call chapters_rules.", "raise the budget.") or "No rule is approved here."
+
+
+def propose(caller: Caller, asked: Proposal) -> str:
+    origin = f"agent in session {one_line(caller.session, 100)}" if caller.session else "agent"
+    rule = caller.workspace.rules.add(asked.text, asked.category, origin=origin)
+    if rule.approved:
+        return f"That is rule {rule.id}, which is approved already."
+    return f"Proposed as rule {rule.id}. It binds nobody until a person approves it. Tell the user; never approve it."
+
+
 def sync_status(caller: Caller, _: Arguments) -> str:
     status = Sync(caller.workspace.home).status()
     if not status.linked:
@@ -148,6 +171,7 @@ class Tool(NamedTuple):
     arguments: type[Arguments]
     run: Callable[[Caller, Any], str] | Direction
     """A direction stands for a sync, whose plan the server must show to the user before it applies it."""
+    writes: bool = False
 
     def schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = msgspec.json.schema_components([self.arguments])[1][self.arguments.__name__]
@@ -168,7 +192,7 @@ class Tool(NamedTuple):
 
 TOOLS = {
     "chapters_search": Tool(
-        "Search all past agent sessions in this project, and this session's compacted turns, word for word. Call it "
+        "Search all past agent sessions in this project, the team's too, and this session's compacted turns. Call it "
         "when the user refers to earlier work, and before you investigate an error or a design choice that may have "
         "come up before. Returns paths and lines to read.",
         Search,
@@ -186,6 +210,19 @@ TOOLS = {
         Artifact,
         artifact,
     ),
+    "chapters_rules": Tool(
+        "The rules that the user approved for this project. Call it when your context says that some were withheld, "
+        "or before a change where a convention may apply.",
+        Rules,
+        rules,
+    ),
+    "chapters_rule_propose": Tool(
+        "Propose a rule for all agents in this project. Call it when the user states a lasting convention, or corrects "
+        "a mistake that others would repeat. A person must approve it.",
+        Proposal,
+        propose,
+        writes=True,
+    ),
     "sync_status": Tool(
         "Say which sessions are ahead of or behind the user's sync remote, and which forked. Call it when the user "
         "asks about their other devices. It changes nothing.",
@@ -196,11 +233,13 @@ TOOLS = {
         "Fetch the sessions of the user's other devices. Call it only when asked to; the user must confirm.",
         Arguments,
         "pull",
+        writes=True,
     ),
     "sync_push": Tool(
         "Send this device's sessions to the user's sync remote. Call it only when asked to; the user must confirm.",
         Arguments,
         "push",
+        writes=True,
     ),
 }
 

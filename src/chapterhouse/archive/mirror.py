@@ -1,4 +1,4 @@
-"""A pool's local mirror, as a second catalog of its workspace, so that it is listed, read and searched like the store."""
+"""A pool's mirror as a second catalog of its workspace, so that it is listed, read and searched like the store."""
 
 import re
 from pathlib import Path

@@ -2,6 +2,8 @@
 
 import click
 
+from chapterhouse.base.errors import UsageError
+from chapterhouse.cli.context import workspace
 from chapterhouse.cli.output import json_option, note, print_json, say, yes_option
 from chapterhouse.remote.keys import GET_A_KEY, NoKeyError
 from chapterhouse.workspace.sync import Sync
@@ -54,18 +56,23 @@ def import_file(file: str, as_json: bool, yes: bool) -> None:
 
 @key_command.command()
 @click.argument("recipient", nargs=-1, required=True)
+@click.option("--pool/--sync", default=None, help="This workspace's pool, or your sessions. Needed if both are linked.")
 @json_option
 @yes_option
-def add(recipient: tuple[str, ...], as_json: bool, yes: bool) -> None:
+def add(recipient: tuple[str, ...], pool: bool | None, as_json: bool, yes: bool) -> None:
     """Let the holder of a public key read and write the linked remote. Nothing is encrypted anew.
 
     Example: chapters key add "$(ssh desktop chapters key show)"
     """
-    added = Sync().add_key(" ".join(recipient))  # an SSH key is several words
+    team, sync = workspace().pool, Sync()
+    if pool is None and team.linked and sync.linked:  # a teammate's key must not end up on your own sessions
+        raise UsageError("Both a pool and session sync are linked.", "Say which with --pool or --sync.")
+    is_pool = team.linked if pool is None else pool
+    added = (team if is_pool else sync).add_key(" ".join(recipient))  # an SSH key is several words
     if as_json:
         print_json({"added": added})
     else:
-        say("Added. That device can now run `chapters sync link`." if added else "That key is a member already.")
+        say("Added. That device can now link it." if added else "That key is a member already.")
 
 
 def _print(recipients: list[str], as_json: bool) -> None:

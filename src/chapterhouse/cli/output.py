@@ -38,6 +38,13 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)))
 
 
+def show(result: object, as_json: bool, text: str) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        say(text)
+
+
 def print_table(rows: Sequence[Sequence[object]]) -> None:
     """Print rows in columns. The last column may be of any width."""
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]

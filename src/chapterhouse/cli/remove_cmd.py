@@ -66,3 +66,4 @@ def forget_command(session: str, as_json: bool, yes: bool) -> None:
         print_json(removal)
     else:
         say(f"Forgot {count(len(removal.sessions), 'session')}, with {_files(removal)}.")
+    finish(removal.problems)

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.catalog import Catalog, Session
+from chapterhouse.archive.mirror import FOLDER as MIRROR
 from chapterhouse.archive.opening import ready, related
 from chapterhouse.archive.schema import PART
-from chapterhouse.base.errors import NotFoundError, Problem
+from chapterhouse.base.errors import ChapterhouseError, NotFoundError, Problem
 from chapterhouse.base.home import default_home
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import workspace_root
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
     from chapterhouse.archive.artifacts import Artifact
     from chapterhouse.archive.contents import Contents
     from chapterhouse.archive.listing import ChapterInfo, SessionInfo
+    from chapterhouse.pool.reports import EnrichReport
     from chapterhouse.search.ranking import SearchResult
     from chapterhouse.workspace.handover import Handover
     from chapterhouse.workspace.health import Status, VerifyReport
+    from chapterhouse.workspace.pool import Pool, Rules
     from chapterhouse.workspace.removal import Removal
 
 AnyPath = str | os.PathLike[str]
@@ -44,6 +47,18 @@ class Workspace:
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.root)!r})"
+
+    @property
+    def pool(self) -> Pool:
+        from chapterhouse.workspace.pool import Pool
+
+        return Pool(self.root, self.home)
+
+    @property
+    def rules(self) -> Rules:
+        from chapterhouse.workspace.pool import Rules
+
+        return Rules(self.root, self.home)
 
     def archive(
         self,
@@ -82,7 +97,7 @@ class Workspace:
 
         with Ledger(self.home) as ledger:
             skipped: list[Problem] = []
-            catalogs = related(ledger, self.root, everything=all_workspaces, skipped=skipped)
+            catalogs = self._related(ledger, everything=all_workspaces, skipped=skipped)
             result = search(catalogs, query, limit, Filters(host, session, kind, file, since, until))
         result.problems.extend(skipped)
         return result
@@ -99,7 +114,11 @@ class Workspace:
         from chapterhouse.archive import listing
 
         with self._catalog() as catalog:
-            return listing.chapters(catalog, None if session is None else catalog.find_session(session))
+            return (
+                listing.chapters(catalog)
+                if session is None
+                else listing.chapters(*self._holder(catalog.ledger, session))
+            )
 
     def read(self, path: AnyPath) -> str:
         """The Markdown of the chapter at `path`, without its frontmatter and its closing comment."""
@@ -107,22 +126,24 @@ class Workspace:
         from chapterhouse.archive.listing import locate
 
         with Ledger(self.home) as ledger:
-            data = locate(related(ledger, self.root, everything=True), os.fspath(path)).read_bytes()
+            data = locate(self._related(ledger, everything=True), os.fspath(path)).read_bytes()
         return data[slice(*readable_span(data))].decode(errors="replace")
 
     def toc(self, session: str, budget: int = 2000) -> Contents:
-        """The table of contents of a session and its ancestors, in at most `budget` tokens."""
+        """The table of contents of a session and its ancestors, led by the approved rules, in `budget` tokens."""
         from chapterhouse.archive.contents import table_of_contents
+        from chapterhouse.workspace.pool import leading_rules
 
-        with self._catalog() as catalog:
-            return table_of_contents(catalog, catalog.find_session(session), budget)
+        with Ledger(self.home) as ledger:
+            catalog, found = self._holder(ledger, session)
+            return table_of_contents(catalog, found, budget, leading_rules(catalog, found, 4 * budget // 3))
 
     def artifact(self, reference: AnyPath) -> Artifact:
         """The artifact with this path, or whose hash starts so."""
         from chapterhouse.archive.artifacts import find
 
         with Ledger(self.home) as ledger:
-            return find(related(ledger, self.root, everything=True), os.fspath(reference))
+            return find(self._related(ledger, everything=True), os.fspath(reference))
 
     def continue_session(self, session: str, *, to: str | None = None, note: str = "") -> Handover:
         """A fresh session, in the host `to` or the same one, with this one's contents, open request and plan."""
@@ -148,7 +169,36 @@ class Workspace:
         """Check every hash and range. `repair` mends the files, and rebuilds the ledger and the index from them."""
         from chapterhouse.workspace.health import check, mend
 
-        return mend(self.home, self.root) if repair else check(self.home, self.root)
+        if not repair:
+            return check(self.home, self.root)
+        report = mend(self.home, self.root)
+        from chapterhouse.pool.connection import restore
+        from chapterhouse.pool.site import Site
+
+        with Ledger(self.home) as ledger:
+            restore(Site(ledger, self.root), anew=True)
+        return report
+
+    def enrich(
+        self,
+        session: str | None = None,
+        *,
+        url: str | None = None,
+        model: str | None = None,
+        limit: int | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> EnrichReport:
+        """Send chapters that have no enrichment to the model of the `[enrich]` settings, or to the one named."""
+        from msgspec.structs import replace
+
+        from chapterhouse.base import config
+        from chapterhouse.pool.enrich import enrich
+        from chapterhouse.pool.settings import EnrichSettings
+
+        settings = config.load(self.home, EnrichSettings)
+        settings = replace(settings, url=url or settings.url, model=model or settings.model)
+        with self._catalog() as catalog:
+            return enrich(catalog, settings, catalog.find_session(session).id if session else None, limit, on_progress)
 
     def redact(self, secret: str, *, dry_run: bool = False) -> Removal:
         """Replace a string by a marker in every workspace on this device, now and in all that is archived later."""
@@ -163,6 +213,29 @@ class Workspace:
 
         with self._catalog() as catalog:
             return forget(catalog, session, dry_run=dry_run)
+
+    def _related(self, ledger: Ledger, *, everything: bool, skipped: list[Problem] | None = None) -> list[Catalog]:
+        if os.path.lexists(self.root / MIRROR) or ledger.value(
+            "SELECT 1 FROM workspaces WHERE root = ?", f"mirror:{self.root}"
+        ):
+            from chapterhouse.pool.site import Site
+            from chapterhouse.workspace.pool import refreshed
+
+            try:
+                refreshed(Site(ledger, self.root))
+            except (ChapterhouseError, OSError) as error:  # the store is still searched
+                if skipped is not None:
+                    skipped.append(Problem("warning", "skipped", f"The pool's mirror was not rebuilt: {error}"))
+        return related(ledger, self.root, everything=everything, skipped=skipped)
+
+    def _holder(self, ledger: Ledger, session: str) -> tuple[Catalog, Session]:
+        """A session of the store, or else of the pool."""
+        catalog = ready(Catalog(ledger, self.root))
+        try:
+            return catalog, catalog.find_session(session)
+        except NotFoundError:
+            mirror = next((one for one in self._related(ledger, everything=False) if one.is_mirror), catalog)
+            return mirror, mirror.find_session(session)
 
     @contextmanager
     def _catalog(self) -> Iterator[Catalog]:

@@ -14,7 +14,8 @@ from chapterhouse.base.errors import UsageError
 from chapterhouse.hosts import fresh
 from chapterhouse.hosts.common import handover_line
 from chapterhouse.workspace.archiving import archive_into
-from chapterhouse.workspace.live import AgentSettings
+from chapterhouse.workspace.live import RULE_BYTES, AgentSettings
+from chapterhouse.workspace.pool import leading_rules
 
 # Both go into one command line, of which Windows takes 32,767 characters.
 MAX_NOTE_CHARACTERS = 10_000
@@ -49,7 +50,7 @@ def hand_over(
     if host not in hosts.HOSTS:
         raise UsageError(f"Another tool archived {parent.name}.", "Name a host with --to.")
     tokens = config.load(store.home, AgentSettings).contents_tokens
-    opening = handover_line(relation, parent.name)
+    opening = f"{handover_line(relation, parent.name)}\n{leading_rules(catalog, parent, RULE_BYTES)}".strip()
     context = brief(
         catalog, parent, Room(_LONGEST_OPENING, 4 * tokens), opening=opening, with_work=relation == "continuation"
     )

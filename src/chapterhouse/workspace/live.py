@@ -21,7 +21,9 @@ from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.redact import redact
 from chapterhouse.hosts.model import Log
 from chapterhouse.workspace.archiving import archive_into
+from chapterhouse.workspace.pool import leading_rules
 
+RULE_BYTES = 4000
 _END_CHARACTERS = 300
 
 
@@ -54,7 +56,8 @@ class Archived(NamedTuple):
         store = self.catalog.store
         tokens = config.load(store.home, AgentSettings).contents_tokens
         room = Room(limit, min(4 * tokens, limit * 3 // 4), stretch)
-        return brief(self.catalog, session, room, opening=way_up(store.workspace, cwd))
+        opening = [leading_rules(self.catalog, session, min(limit // 4, RULE_BYTES)), way_up(store.workspace, cwd)]
+        return brief(self.catalog, session, room, opening="\n\n".join(filter(None, opening)))
 
 
 def way_up(root: Path, cwd: str) -> str:

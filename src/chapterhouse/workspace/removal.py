@@ -10,9 +10,13 @@ from chapterhouse.archive import erase, tombstones
 from chapterhouse.archive.catalog import Catalog, Session, as_json
 from chapterhouse.archive.opening import ready, related
 from chapterhouse.archive.upkeep import writing
-from chapterhouse.base.errors import Problem, UsageError
+from chapterhouse.base import config
+from chapterhouse.base.errors import ChapterhouseError, Problem, UsageError
 from chapterhouse.base.ledger import Ledger
+from chapterhouse.pool.settings import Pools
+from chapterhouse.pool.site import Site
 from chapterhouse.search.index import Index
+from chapterhouse.workspace.pool import refreshed
 
 SECRET_CHARACTERS = range(6, 20_001)
 
@@ -55,9 +59,27 @@ def redact(ledger: Ledger, root: Path, secret: str, *, dry_run: bool) -> Removal
                 stones.add_string(form)
     for catalog in catalogs:
         Index(ready(catalog)).update()
+    _sweep_pools(ledger, [catalog.store.workspace for catalog in catalogs] + [root], removal)
     for file in (ledger.home / erase.SET_ASIDE).glob("ledger-*/*"):
         file.unlink()
     return removal
+
+
+def _sweep_pools(ledger: Ledger, roots: list[Path], removal: Removal) -> None:
+    stones = tombstones.load(ledger.home)
+    for root in dict.fromkeys([*roots, *map(Path, config.load(ledger.home, Pools).links)]):
+        site = Site(ledger, root)
+        for path, data in site.own_files("rules"):
+            if stones.find(data.decode(errors="replace")):
+                (site.folder / "own" / path).unlink()
+        try:
+            refreshed(site)
+        except (ChapterhouseError, OSError) as error:
+            removal.problems.append(Problem("warning", "skipped", f"Skipped its pool's mirror: {error}", str(root)))
+        if site.link and root == roots[-1]:
+            text = "The pool is not changed yet. `chapters pool push` replaces what this device published with a secret"
+            text += ", and `chapters pool remove` withdraws anything else."
+            removal.problems.append(Problem("warning", "pooled", text))
 
 
 def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:
@@ -71,6 +93,7 @@ def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:
     own = "SELECT id FROM chapters WHERE session IN (SELECT value FROM json_each(?2))"
     sharing = catalog.sessions(f"id IN (SELECT session FROM repeats WHERE chapter IN ({own}))", chosen)
     shared_with = [session.name for session in sharing if session not in sessions]
+    removal = Removal([session.name for session in sessions], len(chapters), len(artifacts), shared_with)
     if not dry_run:
         # A project that was moved has left its second copy behind, under the old path.
         roots = ledger.column(
@@ -80,7 +103,8 @@ def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:
         )
         for holder in [*(Catalog(ledger, Path(root)) for root in roots if not os.path.isdir(root)), catalog]:
             _bury(holder, sessions)
-    return Removal([session.name for session in sessions], len(chapters), len(artifacts), shared_with)
+        _sweep_pools(ledger, [catalog.store.workspace], removal)
+    return removal
 
 
 def _bury(catalog: Catalog, sessions: list[Session]) -> None:

@@ -9,12 +9,15 @@ import msgspec
 from chapterhouse.archive.archiver import ArchiveSettings
 from chapterhouse.base import config
 from chapterhouse.base.errors import UsageError
+from chapterhouse.pool.settings import EnrichSettings, PoolSettings
 from chapterhouse.sync.settings import SyncSettings
 from chapterhouse.workspace.live import AgentSettings
 
 SECTIONS: list[type[config.Section]] = [
     ArchiveSettings,
     AgentSettings,
+    PoolSettings,
+    EnrichSettings,
     SyncSettings,
 ]
 

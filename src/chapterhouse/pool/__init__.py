@@ -1,0 +1,1 @@
+"""The team pool: shared chapters, artifacts and rules, their mirror in the workspace, and their topics."""

@@ -1,0 +1,161 @@
+"""Push, pull, remove and status."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+
+from chapterhouse.archive import chapter, listing
+from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.store import ENRICHED
+from chapterhouse.base import config
+from chapterhouse.base.errors import NotFoundError, Problem
+from chapterhouse.pool import outgoing, rules
+from chapterhouse.pool.connection import Connection, OnProgress, identity
+from chapterhouse.pool.formats import Withdrawal
+from chapterhouse.pool.intake import Intake
+from chapterhouse.pool.publish import CHAPTERS_PER_COMMIT, Commit, withdraw
+from chapterhouse.pool.reports import PoolDevice, PoolRemoval, PoolReport, PoolStatus
+from chapterhouse.pool.settings import PoolSettings
+from chapterhouse.pool.site import Site, now
+from chapterhouse.remote.branch import persistently
+from chapterhouse.remote.seam import RemoteError
+from chapterhouse.search.index import Index
+
+
+def pull(connection: Connection, on_progress: OnProgress) -> PoolReport:
+    report = PoolReport(connection.link.url)
+    _count(report, connection.pull(on_progress))
+    return _finished(connection, report)
+
+
+def push(connection: Connection, on_progress: OnProgress) -> PoolReport:
+    site, report = connection.site, PoolReport(connection.link.url)
+    skipped: set[int] = set()
+    refused: list[Problem] = []
+
+    def attempt() -> Commit:
+        _count(report, connection.pull(on_progress))
+        commit = Commit(connection, skipped)
+        try:
+            if commit:
+                connection.take(commit.send(), on_progress)
+        finally:
+            refused.extend(commit.problems)
+        return commit
+
+    while True:
+        commit = persistently(attempt)
+        report.published += sum(not one.source.endswith(ENRICHED) for one in commit.new)
+        report.withdrawn += sum(not entry.path.endswith(ENRICHED) for _, entry in commit.withdrawn)
+        report.rules += sum(path.startswith("rules/") and data is not None for path, data in commit.own.items())
+        report.artifacts += commit.artifacts
+        if len(commit.new) < CHAPTERS_PER_COMMIT:
+            break
+    if not refused:
+        site.put("published", as_json(commit.mark))
+    site.put("pushed", now())
+    report.problems = [problem for problem in report.problems if _still_holds(site, problem)] + list(
+        dict.fromkeys(refused)
+    )
+    return _finished(connection, report)
+
+
+def _still_holds(site: Site, problem: Problem) -> bool:
+    return bool(site.ledger.value("SELECT 1 FROM pool_problems WHERE pool = ? AND path = ?", site.name, problem.path))
+
+
+def _count(report: PoolReport, intake: Intake) -> None:
+    report.pulled += intake.added
+    report.removed += intake.removed
+    report.problems += intake.problems
+
+
+def _finished(connection: Connection, report: PoolReport) -> PoolReport:
+    connection.site.put("error", None)
+    if (index := Index(connection.site.mirror)).behind() or not index.reached():
+        index.update()
+    report.head = connection.head
+    return report
+
+
+def plan_removal(site: Site, target: str) -> tuple[PoolRemoval, Withdrawal]:
+    """`target` is a chapter's path, in the store or in the mirror, or a session, or a rule."""
+    catalogs = [site.local, site.mirror]
+    if "/chapters/" in f"/{target}".replace("\\", "/"):
+        file = listing.locate(catalogs, target)
+        digest = sha256(data := file.read_bytes()).hexdigest()
+        front = chapter.parse("/".join(file.parts[-3:]), data).front
+        ranges = [] if front.host == chapter.FOREIGN else [(front.host, front.session, front.log, *front.seq)]
+        rows = site.ledger.rows(
+            "SELECT path, digest FROM documents d JOIN chapters c USING (id) JOIN sessions s ON s.id = c.session"
+            " WHERE d.workspace = ? AND (digest = ? OR (host, name, log) = (?, ?, ?) AND last >= ? AND first <= ?)",
+            *(site.mirror.id, digest, *(ranges[0] if ranges else [None] * 5)),
+        )
+        digests = sorted({digest, *[row["digest"] for row in rows]})
+        return PoolRemoval(chapters=[row["path"] for row in rows]), Withdrawal(digests, [], ranges)
+    if sessions := list(_sessions(site, catalogs, target)):
+        paths = site.ledger.column(
+            "SELECT path FROM pool_entries WHERE pool = ? AND path GLOB '*.md' AND state != 'withdrawn'"
+            " AND json_array(host, session) IN (SELECT value FROM json_each(?))",
+            *(site.name, as_json(sessions)),
+        )
+        return PoolRemoval([name for _, name in sessions], paths), Withdrawal(sessions=sessions)
+    with suppress(NotFoundError):
+        rule = rules.find(site, target)
+        return PoolRemoval(rules=[rule.id]), Withdrawal([rule.id])
+    raise NotFoundError(f"{target!r} is no chapter, session or rule here.", "A search gives a chapter's path.")
+
+
+def _sessions(site: Site, catalogs: list[Catalog], wanted: str) -> Iterator[tuple[str, str]]:
+    # A session that was forgotten here is in neither catalog, but may still be in the pool.
+    sql = "SELECT DISTINCT host, session FROM pool_entries WHERE pool = ? AND session = ?"
+    found = [tuple(row) for row in site.ledger.rows(sql, site.name, wanted)]
+    for catalog in catalogs:
+        with suppress(NotFoundError):
+            found = found or [catalog.find_session(wanted)[1:3]]
+    for host, name in found[:1]:
+        yield from ((host, one) for one in outgoing.with_subagents(site, [name]))
+
+
+def remove(connection: Connection, target: str) -> PoolRemoval:
+    removal, withdrawal = plan_removal(connection.site, target)
+    withdraw(connection, withdrawal)
+    Index(connection.site.mirror).update()
+
+    def attempt() -> None:
+        connection.pull()
+        if commit := Commit(connection, set(), only_removals=True):
+            connection.take(commit.send())
+
+    try:
+        persistently(attempt)
+        removal.sent = True
+    except RemoteError as error:
+        removal.problems.append(Problem("warning", error.code, f"The next push takes it out of the pool. {error}"))
+    return removal
+
+
+def status(site: Site) -> PoolStatus:
+    ledger, link = site.ledger, site.link
+    found = PoolStatus(bool(link), private=site.private_here(), auto=config.load(site.home, PoolSettings).auto)
+    found.unapproved_rules = sum(not rule.approved for rule in rules.every(site))
+    _, found.chapters, found.artifacts, _ = listing.totals(site.mirror)
+    sql = "SELECT device, count(*) FROM pool_entries WHERE pool = ? AND state = 'mirrored' AND path GLOB '*.md' GROUP BY 1"
+    devices = ledger.rows(sql, site.name)
+    found.devices = [PoolDevice(device, site.mirror.store.device_name(device), number) for device, number in devices]
+    problems = ledger.rows("SELECT message, path FROM pool_problems WHERE pool = ? ORDER BY path", site.name)
+    found.problems = [Problem("warning", "bad-pool-file", *row) for row in problems]
+    if link:
+        found.remote, found.branch, found.encrypted = link.url, link.branch, bool(link.key)
+        found.last_pull, found.last_push, found.last_error = map(site.get, ("pulled", "pushed", "error"))
+        found.waiting, found.waiting_changes = waits(site)
+    return found
+
+
+def waits(site: Site) -> tuple[int, int]:
+    """How many chapters the next push publishes, and how many other changes it sends."""
+    sources = [one.source for one in outgoing.waiting(site, identity(site)[0])]
+    chapters = sum(not source.endswith(ENRICHED) for source in sources)
+    listed = {f"rules/{rule.id}" for rule in rules.every(site)}
+    own = [path for path, _ in site.own_files() if not path.startswith("rules/") or path.partition("-")[0] in listed]
+    return chapters, len(sources) - chapters + sum(not site.mirror.store.file(path).exists() for path in own)

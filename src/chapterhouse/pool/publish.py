@@ -1,0 +1,203 @@
+"""One commit to the pool: new files with their fragments, withdrawn files, and the derived files that follow."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from chapterhouse.archive import chapter, tombstones
+from chapterhouse.archive.catalog import as_json
+from chapterhouse.archive.store import ENRICHED, FOLDER
+from chapterhouse.base.errors import NotFoundError, Problem
+from chapterhouse.base.text import count
+from chapterhouse.pool import formats, outgoing
+from chapterhouse.pool.connection import Connection, identity
+from chapterhouse.pool.formats import Entry, Fragment, Withdrawal
+from chapterhouse.pool.intake import Intake, record_entries
+from chapterhouse.pool.outgoing import Waiting
+from chapterhouse.pool.topics import Topics
+from chapterhouse.remote.seam import DamagedError, Write
+
+CHAPTERS_PER_COMMIT = 5000
+
+
+class _PreviewError(Exception):
+    """Rolls back the rows from which the derived files were made. The pull of the commit enters them for good."""
+
+
+class Commit:
+    """Planned on the head that the mirror is at."""
+
+    def __init__(self, connection: Connection, skipped: set[int], *, only_removals: bool = False) -> None:
+        """`skipped` has the documents that an earlier commit of this push passed over, and gets this one's."""
+        self._connection = connection
+        self._site = site = connection.site
+        self._device, name = identity(site)
+        self.problems: list[Problem] = []
+        self.artifacts = 0
+        self._withdraw_redacted()
+        self.mark = outgoing.mark(site)
+        candidates = (one for one in outgoing.waiting(site, self._device) if one.document not in skipped)
+        news = (one for one in candidates if self._is_news(one, skipped))
+        self.new = list(islice(news, 0 if only_removals else CHAPTERS_PER_COMMIT))
+        self.withdrawn = self._entries("state = 'withdrawn'")
+        self._mends = [
+            (source, entry)
+            for _, entry in self._entries("state = 'bad' AND device = ?", self._device)
+            if (source := self._source(entry.sha256))
+        ]
+        barred, stones = set(site.withdrawn().files), tombstones.load(site.home)
+        self.own: dict[str, bytes | None] = {
+            path: data for path, data in site.own_files() if not stones.find(data.decode(errors="replace"))
+        }
+        if only_removals:
+            self.own = {path: data for path, data in self.own.items() if path.startswith(formats.WITHDRAWALS)}
+        for path in [*self.own, *site.ledger.column("SELECT path FROM pool_notes WHERE pool = ?", site.name)]:
+            if (rule := formats.RULE_PATH.fullmatch(path)) and rule[1] in barred:
+                self.own[path] = None
+        self.own[f"devices/{self._device}.json"] = formats.encoded({"format": formats.FORMAT, "name": name})
+        self.own = {path: data for path, data in self.own.items() if self._differs(path, data)}
+
+    def __bool__(self) -> bool:
+        return bool(self.new or self.withdrawn or self.own or self._mends)
+
+    def send(self) -> str:
+        """Returns the new head."""
+        message = f"Publish {count(len(self.new), 'file')}" + f", withdraw {len(self.withdrawn)}" * bool(self.withdrawn)
+        return self._connection.remote.commit(self._connection.head, self._writes(), message)
+
+    def _writes(self) -> Iterator[Write]:
+        yield from self.own.items()
+        yield from self._removals()
+        sent: set[str] = set()
+        for source, entry in [*self._mends, *[(one.source, one.entry) for one in self.new]]:
+            yield from self._segments(entry.path, self._site.local.store.read(source))
+            for cited in (cited for cited in entry.artifacts if cited not in sent):
+                sent.add(cited)
+                if (source, entry) in self._mends or not self._site.mirror.store.file(cited).exists():
+                    yield from self._artifact(cited)
+        fragments = {}
+        for start in range(0, len(self.new), formats.ENTRIES_PER_FRAGMENT):
+            part = self.new[start : start + formats.ENTRIES_PER_FRAGMENT]
+            path, data = formats.named(formats.FRAGMENTS, self._device, Fragment([one.entry for one in part]))
+            fragments[path] = [one.entry for one in part]
+            yield path, data
+            yield _collections(path, {one.entry.path: msgspec.Raw(one.collections) for one in part})
+        yield from self._derived(fragments)
+
+    def _derived(self, fragments: dict[str, list[Entry]]) -> Iterator[Write]:
+        """Only the topics of the new files are stitched again. A withdrawal or an alias, which are rare, redo all."""
+        site, topics, head = self._site, Topics(self._site), self._connection.head or ""
+        files: dict[str, bytes | None] = {}
+        redo_all = bool(self.withdrawn) or any(path.startswith(formats.ALIASES) for path in self.own)
+        if redo_all:
+            present = (path for path, _ in self._connection.remote.changes(None, head, "index"))
+            files = {path: None for path in present if path.startswith(f"{formats.PAGES}/")}
+        with suppress(_PreviewError), site.ledger.transaction():
+            touched = set()
+            for path, entries in fragments.items():
+                record_entries(site, path, entries)
+                for entry in entries:
+                    touched |= topics.describe(entry.path.removesuffix(ENRICHED))
+            if redo_all:
+                topics.regroup()
+            files.update(topics.pages(topics.all_keys() if redo_all else touched))
+            files[formats.VOCABULARY] = topics.vocabulary()
+            raise _PreviewError
+        yield from ((path, data) for path, data in files.items() if self._differs(path, data))
+
+    def _removals(self) -> Iterator[Write]:
+        if not self.withdrawn:
+            return
+        read, gone = self._connection.read, {entry.path for _, entry in self.withdrawn}
+        needed = {cited for _, entry in self._entries("state != 'withdrawn'") for cited in entry.artifacts}
+        needed.update(cited for one in self.new for cited in one.entry.artifacts)
+        cited = {
+            path for _, entry in self.withdrawn for path in entry.artifacts if chapter.ARTIFACT_PATH.fullmatch(path)
+        }
+        for path in sorted(gone | (cited - needed)):
+            offset = 0
+            while self._differs(segment := formats.segment_path(path, offset), None):
+                yield segment, None
+                offset += formats.SEGMENT_BYTES
+        for old in sorted({fragment for fragment, _ in self.withdrawn}):
+            kept = [
+                entry for entry in formats.decoded(old, read(old) or b"", Fragment).entries if entry.path not in gone
+            ]
+            yield from ((path, None) for path in (old, formats.collections_of(old)))
+            if kept:
+                yield (new := formats.named(formats.FRAGMENTS, old.split("/")[2], Fragment(kept)))
+                sql = "SELECT collections FROM chapters JOIN documents USING (id) WHERE workspace = ? AND path = ?"
+                turns = {one.path: self._site.ledger.value(sql, self._site.mirror.id, one.path) for one in kept}
+                yield _collections(new[0], {path: msgspec.Raw(text) for path, text in turns.items() if text})
+
+    def _withdraw_redacted(self) -> None:
+        """What this device published, and has redacted since, gives way to the redacted version."""
+        if redacted := self._entries("state = 'redacted' AND device = ?", self._device):
+            withdraw(self._connection, Withdrawal(sorted(entry.sha256 for _, entry in redacted)))
+
+    def _is_news(self, one: Waiting, skipped: set[int]) -> bool:
+        """It is sound, and has a message that no device has published, in whatever cut."""
+        site = self._site
+        try:
+            data = site.local.store.read(one.source)
+        except NotFoundError:
+            data = b""
+        if sha256(data).hexdigest() != one.entry.sha256:
+            self._refuse(one.source)
+        elif one.source.endswith(ENRICHED):
+            if not self._follows_skipped(one, skipped):
+                return True
+        elif not (keys := chapter.parse(one.source, data).keys) or not all(map(site.mirror.chapter_with, keys)):
+            return True
+        skipped.add(one.document)
+        return False
+
+    def _follows_skipped(self, one: Waiting, skipped: set[int]) -> bool:
+        sql = "SELECT id FROM documents WHERE workspace = ? AND path = ?"
+        return self._site.ledger.value(sql, self._site.local.id, one.source.removesuffix(ENRICHED)) in skipped
+
+    def _artifact(self, path: str) -> Iterator[Write]:
+        with suppress(NotFoundError):
+            if sha256(data := self._site.local.store.read(path)).hexdigest() == Path(path).stem:
+                self.artifacts += 1
+                yield from self._segments(path, data)
+                return
+        self._refuse(path)
+
+    def _refuse(self, path: str) -> None:
+        text = "It is missing or was changed, so it was not published. Run `chapters verify --repair`."
+        self.problems.append(Problem("error", "not-published", text, f"{FOLDER}/{path}"))
+
+    def _segments(self, path: str, data: bytes) -> Iterator[Write]:
+        for offset in range(0, len(data) or 1, formats.SEGMENT_BYTES):
+            yield formats.segment_path(path, offset), data[offset : offset + formats.SEGMENT_BYTES]
+
+    def _differs(self, path: str, data: bytes | None) -> bool:
+        try:
+            return self._connection.read(path) != data
+        except DamagedError:
+            return True
+
+    def _source(self, digest: str) -> str | None:
+        sql = "SELECT path FROM documents WHERE workspace = ? AND digest = ?"
+        found: str | None = self._site.ledger.value(sql, self._site.local.id, digest)
+        return found
+
+    def _entries(self, where: str, *parameters: object) -> Sequence[tuple[str, Entry]]:
+        sql = f"SELECT fragment, entry FROM pool_entries WHERE pool = ? AND {where}"
+        rows = self._site.ledger.rows(sql, self._site.name, *parameters)
+        return [(fragment, msgspec.json.decode(entry, type=Entry)) for fragment, entry in rows]
+
+
+def _collections(fragment: str, turns: dict[str, msgspec.Raw]) -> Write:
+    return formats.collections_of(fragment), as_json({"format": formats.FORMAT, "chapters": turns}).encode() + b"\n"
+
+
+def withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
+    """It holds here at once, and in the pool from the next push on."""
+    connection.site.write_own(*formats.named(formats.WITHDRAWALS, identity(connection.site)[0], withdrawal))
+    Intake(connection.site, connection.read).take([])

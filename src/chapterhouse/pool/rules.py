@@ -1,0 +1,177 @@
+"""Rules: written once with their origin, and binding on a device only where a person approved that exact text."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+
+from chapterhouse.archive import tombstones
+from chapterhouse.archive.signature import terms
+from chapterhouse.base.errors import AmbiguousError, NewerFormatError, NotFoundError, UsageError
+from chapterhouse.base.redact import redact
+from chapterhouse.base.text import count
+from chapterhouse.hosts.common import OWN_CONTEXT
+from chapterhouse.pool.formats import FORMAT, RULE_PATH, Record, Short
+from chapterhouse.pool.site import Site, now
+from chapterhouse.remote.seam import DamagedError
+
+MAX_CHARACTERS = 2000
+_FILE = re.compile(r"---\n(.*?)\n---\n(.*)", re.DOTALL)
+_HEADING = "Rules that the user approved for this project. Follow them:"
+
+
+class Proposal(Record, frozen=True):
+    category: Short
+    device: Short
+    author: Short
+    origin: Short
+    """`person`, or `agent` with its session."""
+    created: Short
+    text: str
+
+    @property
+    def digest(self) -> str:
+        return sha256(f"{self.category}\n{self.text}".encode()).hexdigest()
+
+
+class Rule(msgspec.Struct, frozen=True):
+    id: str
+    """The start of the hash of its category and text."""
+    text: str
+    category: str
+    device: str
+    author: str
+    origin: str
+    created: str
+    approved: bool
+    pinned: bool
+
+
+def flaw(category: str, text: str) -> str | None:
+    """Why this cannot be a rule. Whoever approves one must be able to see all that the model will read."""
+    if not 0 < len(text) <= MAX_CHARACTERS:
+        return f"A rule has 1 to {MAX_CHARACTERS:,} characters."
+    if not re.fullmatch(r"\w[\w -]{0,39}", category):
+        return "A category is a word or a few, of at most 40 characters."
+    hidden = (c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Co") and c not in "\n\t\u200c\u200d")
+    if character := next(hidden, None):
+        return f"A rule cannot hold the invisible character U+{ord(character):04X}."
+    return "A rule cannot hold Chapterhouse's own context tag." if OWN_CONTEXT[1:] in text else None
+
+
+def parse(path: str, data: bytes) -> Proposal:
+    try:
+        parts = _FILE.match(data.decode("utf-8-sig").replace("\r\n", "\n"))
+        if not parts:
+            raise ValueError("it has no frontmatter")
+        lines = (line.partition(": ") for line in parts[1].split("\n"))
+        fields = {name: msgspec.json.decode(value) for name, _, value in lines}
+        if (found := msgspec.convert(fields, Record).format) > FORMAT:
+            raise NewerFormatError(path, found, FORMAT)
+        rule = msgspec.convert({**fields, "text": parts[2].strip()}, Proposal)
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(f"The rule was skipped: {error}.") from None
+    if path != f"rules/{rule.digest[:12]}-{rule.device}.md":
+        raise DamagedError("The rule was skipped: it was changed after it was written.")
+    if cause := flaw(rule.category, rule.text):
+        raise DamagedError(f"The rule was skipped. {cause}")
+    return rule
+
+
+def add(site: Site, text: str, category: str, origin: str, device: str, author: str) -> Rule:
+    text, category = text.removeprefix("\ufeff").replace("\r\n", "\n").strip(), category.strip().lower()
+    if cause := flaw(category, text):
+        raise UsageError(cause)
+    rule = Proposal(category, device, author, origin, now(), redact(tombstones.load(site.home).scrub(text)))
+    if rule.digest[:12] in site.withdrawn().files:
+        raise UsageError("That rule was withdrawn from the pool.", "Word it anew.")
+    if rule.digest not in _proposals(site):
+        fields = {name: value for name, value in msgspec.structs.asdict(rule).items() if name != "text"}
+        head = "".join(f"{name}: {msgspec.json.encode(value).decode()}\n" for name, value in sorted(fields.items()))
+        site.write_own(f"rules/{rule.digest[:12]}-{device}.md", f"---\n{head}---\n{rule.text}\n".encode())
+    return find(site, rule.digest[:12])
+
+
+def every(site: Site) -> list[Rule]:
+    """The oldest first."""
+    pinned = dict(map(tuple, site.ledger.rows("SELECT digest, pinned FROM approvals WHERE pool = ?", site.name)))
+    return [
+        Rule(
+            key[:12],
+            one.text,
+            one.category,
+            one.device,
+            one.author,
+            one.origin,
+            one.created,
+            key in pinned,
+            bool(pinned.get(key)),
+        )
+        for key, one in _proposals(site).items()
+    ]
+
+
+def find(site: Site, wanted: str) -> Rule:
+    found = [rule for rule in every(site) if wanted.strip() and rule.id.startswith(wanted.strip().lower())]
+    if len(found) > 1:
+        raise AmbiguousError(f"More than one rule's id starts with {wanted!r}.", "Give more of it.")
+    if not found:
+        raise NotFoundError(f"There is no rule {wanted!r}.", "See `chapters rule list`.")
+    return found[0]
+
+
+def decide(site: Site, wanted: str, *, approved: bool, pinned: bool | None = None) -> Rule:
+    rule = find(site, wanted)
+    digest = Proposal(rule.category, "", "", "", "", rule.text).digest
+    if approved:
+        is_pinned = rule.pinned if pinned is None else pinned
+        site.ledger.run("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?)", site.name, digest, is_pinned)
+    else:
+        site.ledger.run("DELETE FROM approvals WHERE pool = ? AND digest = ?", site.name, digest)
+    return find(site, rule.id)
+
+
+def binding(site: Site) -> list[Rule]:
+    is_any = site.ledger.value("SELECT 1 FROM approvals WHERE pool = ? LIMIT 1", site.name)
+    return [rule for rule in every(site) if rule.approved] if is_any else []
+
+
+def packed(rules: Sequence[Rule], about: str, room: int) -> str:
+    """Pinned rules, then those most relevant to `about`, each whole or not at all, in `room` bytes."""
+    wanted = set(terms(about))
+
+    def relevance(rule: Rule) -> int:
+        words = {word[:5] for word in terms(f"{rule.category} {rule.text}")}
+        return sum(word[:5] in words for word in wanted)
+
+    def page(lines: list[str]) -> str:
+        withheld = len(rules) - len(lines)
+        rest = [f"{count(withheld, 'approved rule')} withheld for space: call chapters_rules."] if withheld else []
+        return "\n".join([_HEADING, *lines, *rest] if lines else rest)
+
+    ranked = sorted(rules, key=lambda rule: (not rule.pinned, -relevance(rule)))
+    lines = [f"- [{rule.category}] {rule.text}" for rule in ranked]
+    if len(page(lines).encode()) <= room:
+        return page(lines)
+    shown: list[str] = []
+    for line in lines:
+        if len(page([*shown, line]).encode()) <= room:
+            shown.append(line)
+    return page(shown)
+
+
+def _proposals(site: Site) -> dict[str, Proposal]:
+    found = site.notes("rules", Proposal)
+    for path, data in site.own_files("rules"):
+        try:
+            found += [parse(path, data)] if RULE_PATH.fullmatch(path) else []
+        except DamagedError:
+            continue  # an edited rule is another text, which nobody wrote down or approved
+    withdrawn, stones = set(site.withdrawn().files), tombstones.load(site.home)
+    proposals: dict[str, Proposal] = {}
+    for rule in sorted(found, key=lambda rule: (rule.created, rule.digest, rule.device)):
+        if rule.digest[:12] not in withdrawn and not stones.find(rule.text):
+            proposals.setdefault(rule.digest, rule)
+    return proposals

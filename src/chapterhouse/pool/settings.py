@@ -1,0 +1,44 @@
+"""The `[pool]` and `[enrich]` settings, and each workspace's link."""
+
+from typing import Annotated, ClassVar
+
+import msgspec
+from msgspec import Meta, field
+
+from chapterhouse.base import config
+
+
+class PoolSettings(config.Section, frozen=True):
+    section: ClassVar[str] = "pool"
+    auto: Annotated[bool, Meta(description="Let hooks and `watch` publish to and refresh from linked pools.")] = False
+    refresh_minutes: Annotated[float, Meta(gt=0, le=525_600, description="How often they refresh, at most.")] = 10
+    name: Annotated[
+        str, Meta(max_length=60, description="What teammates see this device as. Empty is its host name.")
+    ] = ""
+    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400, description="How long one request may take.")] = 600
+
+
+class EnrichSettings(config.Section, frozen=True):
+    section: ClassVar[str] = "enrich"
+    url: Annotated[str, Meta(description="An OpenAI-compatible endpoint, such as http://127.0.0.1:11434/v1.")] = ""
+    model: Annotated[str, Meta(description="The model to ask there.")] = ""
+    key_variable: Annotated[str, Meta(description="The environment variable with its key.")] = "CHAPTERS_ENRICH_KEY"
+    characters: Annotated[int, Meta(ge=1000, description="How much of a chapter is sent: its start and its end.")] = (
+        24_000
+    )
+    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400, description="How long one reply may take.")] = 120
+
+
+class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    url: str
+    branch: str = "main"
+    key: str = ""
+    """The fingerprint of the pool's key. Empty for a pool that is not encrypted."""
+
+
+class Pools(config.Section, frozen=True):
+    """Both are by workspace. What is private is kept here, so that losing the ledger cannot publish it."""
+
+    section: ClassVar[str] = "pools"
+    links: dict[str, Link] = field(default_factory=dict)
+    private: dict[str, list[str]] = field(default_factory=dict)

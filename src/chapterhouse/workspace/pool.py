@@ -1,0 +1,217 @@
+"""`Workspace.pool` and `Workspace.rules`. Each method imports what it needs when it is called."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chapterhouse.archive.catalog import Catalog, Session
+from chapterhouse.archive.opening import ready
+from chapterhouse.base import config
+from chapterhouse.base.errors import UsageError
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.pool import rules
+from chapterhouse.pool.settings import Pools, PoolSettings
+from chapterhouse.pool.site import Site
+
+if TYPE_CHECKING:
+    from chapterhouse.pool.reports import PoolPlan, PoolRemoval, PoolReport, PoolStatus
+    from chapterhouse.pool.topics import Topic
+
+OnProgress = Callable[[int, int], None] | None
+
+
+def refreshed(site: Site) -> Site:
+    """The site, with its mirror rebuilt if it has to be."""
+    if site.is_stale() and (site.link or site.mirror.id or site.mirror.store.root.exists()):
+        from chapterhouse.pool.connection import restore
+
+        restore(site)
+    return site
+
+
+def leading_rules(catalog: Catalog, session: Session | None, room: int) -> str:
+    """The approved rules in `room` bytes, by their relevance to the session's request or else to the latest chapters."""
+    if not (binding := rules.binding(Site(catalog.ledger, catalog.store.workspace))):
+        return ""
+    from chapterhouse.archive import listing, work
+
+    about = [text for _, text in work.of_session(catalog, session).prompts] if session else []
+    text = rules.packed(binding, " ".join(about or listing.latest(catalog, 5)[1]), room)
+    return text
+
+
+class _Part:
+    def __init__(self, root: Path, home: Path) -> None:
+        self._root = root
+        self._home = home
+
+    @contextmanager
+    def _site(self, *, refresh: bool = True) -> Iterator[Site]:
+        with Ledger(self._home) as ledger:
+            site = Site(ledger, self._root)
+            ready(site.local)
+            yield refreshed(site) if refresh else site
+
+
+class Pool(_Part):
+    """A workspace's team pool. No method asks. Only linking, `push`, `pull`, `remove` and `add_key` use the network."""
+
+    @property
+    def linked(self) -> bool:
+        return str(self._root) in config.load(self._home, Pools).links
+
+    def plan_link(self, url: str | os.PathLike[str], *, branch: str = "main", encrypt: bool = False) -> PoolPlan:
+        """Look at the remote, and say what `link` would mean or raise what it would raise."""
+        return self._link(os.fspath(url), branch, encrypt, apply=False)
+
+    def link(self, url: str | os.PathLike[str], *, branch: str = "main", encrypt: bool = False) -> PoolPlan:
+        """Set up or join a pool. Nothing is published yet. An encrypted pool is always joined encrypted."""
+        return self._link(os.fspath(url), branch, encrypt, apply=True)
+
+    def unlink(self) -> None:
+        """Delete the mirror. What was published stays in the pool."""
+        from chapterhouse.pool.connection import unlink
+
+        with self._site(refresh=False) as site:
+            unlink(site)
+
+    def push(self, *, on_progress: OnProgress = None) -> PoolReport:
+        """Pull, then publish what is archived here and not private."""
+        from chapterhouse.pool import actions, connection
+
+        with self._site(refresh=False) as site, connection.connected(site) as connected:
+            return actions.push(connected, on_progress)
+
+    def pull(self, *, on_progress: OnProgress = None) -> PoolReport:
+        """Refresh the mirror. A file with a wrong hash is among the report's problems, and is skipped."""
+        from chapterhouse.pool import actions, connection
+
+        with self._site(refresh=False) as site, connection.connected(site) as connected:
+            return actions.pull(connected, on_progress)
+
+    def auto(self) -> PoolReport | None:
+        """Under `pool.auto`: push if something waits, else pull if `pool.refresh_minutes` have passed."""
+        settings = config.load(self._home, PoolSettings)
+        if not (settings.auto and self.linked):
+            return None
+        from chapterhouse.pool.actions import waits
+
+        with self._site() as site:
+            is_waiting, pulled = any(waits(site)), site.get("pulled")
+        since = time.time() - datetime.fromisoformat(pulled).timestamp() if pulled else -1
+        return self.push() if is_waiting else None if 0 <= since < 60 * settings.refresh_minutes else self.pull()
+
+    def status(self) -> PoolStatus:
+        from chapterhouse.pool.actions import status
+
+        with self._site() as site:
+            return status(site)
+
+    def remove(self, target: str | os.PathLike[str], *, dry_run: bool = False) -> PoolRemoval:
+        """Withdraw a chapter (by its path), a session with its subagents, or a rule, from the pool and every mirror."""
+        from chapterhouse.pool import actions, connection
+
+        with self._site() as site, connection.connected(site) as connected:
+            wanted = os.fspath(target)
+            return actions.plan_removal(site, wanted)[0] if dry_run else actions.remove(connected, wanted)
+
+    def keep_private(self, session: str, private: bool = True) -> int:
+        """Never publish a session or its subagents. Returns how many of its chapters the pool has already."""
+        with self._site() as site:
+            known = site.private_here()
+            name = session if session in known else site.local.find_session(session).name
+            site.configure("private", sorted({*known, name} if private else set(known) - {name}))
+            sql = "SELECT count(*) FROM pool_entries WHERE pool = ? AND session = ? AND path GLOB '*.md'"
+            return int(site.ledger.value(sql, site.name, name))
+
+    def topics(self, limit: int = 100) -> list[Topic]:
+        """The pool's commonest topics, with the words that count as each."""
+        from chapterhouse.pool.topics import Topics
+
+        with self._site() as site:
+            return Topics(site).commonest(limit)
+
+    def alias(self, word: str, topic: str | None) -> None:
+        """Count `word` as `topic`, or with None as a topic of its own. The next push tells the team."""
+        from chapterhouse.pool import connection, formats, topics
+
+        if not all(any(map(str.isalnum, one)) for one in (word, word if topic is None else topic)):
+            raise UsageError("A topic is a word.")
+        word, topic = topics.word_of(word), topic and topics.word_of(topic)
+        alias = formats.Alias(
+            word, None if topic == word else topic, datetime.now(UTC).isoformat(timespec="microseconds")
+        )
+        with self._site() as site, connection.connected(site), site.ledger.transaction():
+            path, data = formats.named(formats.ALIASES, connection.identity(site)[0], alias)
+            site.write_own(path, data)
+            site.put_note(path, alias)
+            topics.Topics(site).regroup()
+
+    def add_key(self, recipient: str) -> bool:
+        """Let the holder of a public key into the encrypted pool. False if it was a member already."""
+        from chapterhouse.pool.connection import connected
+        from chapterhouse.remote import branch
+
+        with self._site(refresh=False) as site, connected(site) as pool:
+            return branch.persistently(
+                lambda: branch.add_member(pool.transport, pool.fetch(), site.home, pool.link.key, recipient)
+            )
+
+    def _link(self, url: str, branch: str, encrypt: bool, *, apply: bool) -> PoolPlan:
+        from chapterhouse.pool import connection, outgoing
+        from chapterhouse.pool.reports import PoolPlan
+        from chapterhouse.remote import providers
+
+        with self._site(refresh=False) as site:
+            found = connection.inspect(site, url, branch, encrypt=encrypt, apply=apply)
+            return PoolPlan(
+                *(providers.normalized(url), branch, bool(found.key), found.is_new),
+                *outgoing.publishable(site),
+                len(list(site.own_files("rules"))),
+            )
+
+
+class Rules(_Part):
+    """A workspace's rules, its own and its pool's. A `rule` is an id or the start of one."""
+
+    def add(self, text: str, category: str = "general", *, origin: str = "person") -> rules.Rule:
+        """Write a rule down. It binds no device, not even this one, until a person approves it there."""
+        from chapterhouse.pool.connection import identity
+
+        with self._site() as site:
+            return rules.add(site, text, category, origin, *identity(site))
+
+    def list(self) -> builtins.list[rules.Rule]:
+        with self._site() as site:
+            return rules.every(site)
+
+    def get(self, rule: str) -> rules.Rule:
+        with self._site() as site:
+            return rules.find(site, rule)
+
+    def approve(self, rule: str) -> rules.Rule:
+        with self._site() as site:
+            return rules.decide(site, rule, approved=True)
+
+    def revoke(self, rule: str) -> rules.Rule:
+        with self._site() as site:
+            return rules.decide(site, rule, approved=False)
+
+    def pin(self, rule: str, pinned: bool = True) -> rules.Rule:
+        """Give an approved rule the first place in every budget."""
+        with self._site() as site:
+            if not (found := rules.find(site, rule)).approved:
+                raise UsageError("Only an approved rule can be pinned.", f"Run `chapters rule approve {found.id}`.")
+            return rules.decide(site, rule, approved=True, pinned=pinned)
+
+    def text(self, about: str = "", budget: int = 1000) -> str:
+        """The approved rules as a model gets them: pinned first, then by relevance, each whole or not at all."""
+        with self._site() as site:
+            return rules.packed(rules.binding(site), about, 4 * budget)
