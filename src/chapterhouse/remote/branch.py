@@ -1,0 +1,124 @@
+"""What the pool and session sync share: setting a branch up, its members, and winning a race for it."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from chapterhouse.base.errors import ChapterhouseError
+from chapterhouse.remote.marker import FORMAT, Marker, read_marker
+from chapterhouse.remote.seam import RejectedError, Remote, RemoteError
+
+if TYPE_CHECKING:
+    from chapterhouse.remote.age import RepositoryKey
+
+ATTEMPTS = 12
+_ORIGINAL = re.compile(r"device\.txt|(sessions|encrypted)/.*")
+# What a forge offers to put into a new repository.
+_HARMLESS = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?|\.git(ignore|attributes|keep)", re.IGNORECASE)
+_ANOTHER_BRANCH = "Link an empty repository, or a new branch with --branch."
+
+T = TypeVar("T")
+
+
+class NotEncryptedError(ChapterhouseError):
+    code = "not-encrypted"
+
+
+class WrongRemoteError(RemoteError):
+    code = "wrong-remote"
+
+
+class Finding(NamedTuple):
+    head: str | None
+    is_new: bool
+    key: "RepositoryKey | None"
+
+
+def persistently(attempt: Callable[[], T], *also: type[Exception]) -> T:
+    """Call `attempt`, which fetches, plans and commits, until no other writer gets in its way."""
+    for number in range(1, ATTEMPTS):
+        try:
+            return attempt()
+        except (RejectedError, *also):
+            from random import uniform
+
+            time.sleep(uniform(0, 0.05 * 2 ** min(number, 6)))
+    return attempt()
+
+
+def inspect(remote: Remote, purpose: str, home: Path, *, encrypt: bool, may_fall_back: bool = False) -> Finding:
+    """Fetch, and refuse a branch that this device cannot use for `purpose`."""
+    from chapterhouse.remote.age import RepositoryKey
+    from chapterhouse.remote.keys import GET_A_KEY, Keyring, NoKeyError
+
+    keyring = Keyring(home)
+    if encrypt and not keyring.recipients() and not may_fall_back:
+        raise NoKeyError("Encryption needs a key, and this device has none.", GET_A_KEY)
+    head = remote.fetch()
+    marker = read_marker(remote, head)
+    if head is None or marker is None:
+        paths = [change.path for change in remote.changes(None, head)] if head else []
+        if any(map(_ORIGINAL.fullmatch, paths)):
+            raise WrongRemoteError(
+                "That branch belongs to the dsh-session-sync plugin, and is never written to.",
+                f"`chapters sync import URL` reads it. {_ANOTHER_BRANCH}",
+            )
+        if other := next((path for path in paths if not _HARMLESS.fullmatch(path)), None):
+            raise WrongRemoteError(f"That branch holds other files, such as {other!r}.", _ANOTHER_BRANCH)
+        return Finding(head, True, RepositoryKey() if encrypt and keyring.recipients() else None)
+    if marker.purpose != purpose:
+        raise WrongRemoteError(f"That branch is for {marker.purpose}, not for {purpose}.", _ANOTHER_BRANCH)
+    if marker.encrypted:
+        return Finding(head, False, RepositoryKey.unlock(remote, head, keyring.identities()))
+    if encrypt and not may_fall_back:
+        raise NotEncryptedError("That branch is in use without encryption, and its history would stay so.", _ANOTHER_BRANCH)
+    return Finding(head, False, None)
+
+
+def set_up(remote: Remote, found: Finding, purpose: str, home: Path) -> str:
+    """Give a new branch its marker, and its key for each of this device's. Returns the new head."""
+    from chapterhouse.remote.keys import Keyring
+
+    members = [found.key.wrapped_for(one) for one in Keyring(home).recipients()] if found.key else []
+    marker = Marker(FORMAT, purpose, bool(found.key))
+    return remote.commit(found.head, [marker.as_write(), *members], f"Set up for {purpose}")
+
+
+def check_unchanged(remote: Remote, head: str | None, purpose: str, *, encrypted: bool, hint: str) -> None:
+    marker = read_marker(remote, head)
+    if marker is None or marker.purpose != purpose:
+        raise WrongRemoteError("The branch is no longer the one that was linked.", hint)
+    if marker.encrypted != encrypted:
+        change = "is now" if marker.encrypted else "is no longer"
+        raise WrongRemoteError(f"The remote {change} encrypted, so nothing was moved.", hint)
+
+
+def unlocked(remote: Remote, head: str | None, home: Path, pinned: str) -> Remote:
+    """The remote in plaintext. `pinned` is the fingerprint of its key, or empty if it is not encrypted."""
+    if not pinned:
+        return remote
+    from chapterhouse.remote.age import AgeRemote
+
+    return AgeRemote(remote, _key(remote, head, home, pinned))
+
+
+def add_member(remote: Remote, head: str | None, home: Path, pinned: str, recipient: str) -> bool:
+    """Wrap the remote's key for one more recipient. False if it is a member already."""
+    from chapterhouse.remote.keys import normal_recipient
+
+    if not pinned or not head:
+        raise NotEncryptedError("The linked remote is not encrypted.", "Link an empty branch with --encrypt.")
+    write = _key(remote, head, home, pinned).wrapped_for(normal_recipient(recipient))
+    if remote.read(head, write[0]) is not None:
+        return False
+    remote.commit(head, [write], "Add a key")
+    return True
+
+
+def _key(remote: Remote, head: str | None, home: Path, pinned: str) -> "RepositoryKey":
+    from chapterhouse.remote.age import RepositoryKey
+    from chapterhouse.remote.keys import Keyring
+
+    return RepositoryKey.unlock(remote, head or "", Keyring(home).identities(), pinned)
