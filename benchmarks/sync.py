@@ -84,7 +84,7 @@ def many_sessions(projects):
     with scratch() as project:
         chance, home = random.Random(1), project.parent
         log = store(project, projects, chance)
-        print(f"{SESSIONS:,} sessions in {projects} projects, {size_of(home / 'dsh') / 1e6:.0f} MB")
+        print(f"{SESSIONS:,} sessions, {SESSIONS // projects:,} in each project, {size_of(home / 'dsh') / 1e6:.0f} MB")
         kinds = ("plain", "encrypted")
         rounds = [[with_git(home), *(first_push(home, kind) for kind in kinds)] for _ in range(3)]
         baseline, *firsts = (statistics.median(column) for column in zip(*rounds, strict=True))

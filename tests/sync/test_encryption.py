@@ -105,14 +105,15 @@ def test_plain_sync_in_place_of_encryption_needs_the_setting_and_always_warns(de
 
 
 @pytest.mark.parametrize("encrypt", [False, True])
-def test_the_recipe_in_the_docs_recovers_sessions(small_blocks, device, origin, tmp_path, encrypt):
+def test_the_recipe_in_the_docs_recovers_sessions(small_blocks, device, origin, tmp_path, monkeypatch, encrypt):
+    monkeypatch.setattr("chapterhouse.sync.folders.SESSIONS_IN_A_FOLDER", 1)
     shell = need("sh")
     if encrypt:
         need("age")
     one = device("laptop", linked=False)
     one.new_key()
     one.link(origin, encrypt=encrypt)
-    logs = [one.start(writer, "first") for writer in ALL]
+    logs = [one.start(writer, "first") for writer in ALL * 2]
     for prompt in ("second", "third"):
         one.push()
         for log in logs:
@@ -122,4 +123,6 @@ def test_the_recipe_in_the_docs_recovers_sessions(small_blocks, device, origin, 
     variables = {"REMOTE": str(origin), "KEY": str(next(one.state.glob("keys/*.key")))}
     subprocess.run([shell, "-ec", recipe], cwd=tmp_path, env=os.environ | variables, check=True, timeout=120)
     for log in logs:
-        assert [path.read_bytes() for path in (tmp_path / "recovered").rglob(log.path.name)] == [log.path.read_bytes()]
+        (path,) = (tmp_path / "recovered").glob(f"*/*/{log.session}/{log.path.name}")
+        assert path.read_bytes() == log.path.read_bytes()
+        assert log.host != "dsh" or path.parts[-4:] == log.path.parts[-4:]

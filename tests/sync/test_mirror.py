@@ -78,6 +78,18 @@ def test_dsh_files_lie_under_their_own_names(a, origin):
     assert log.path.relative_to(a.home / "dsh").as_posix() in git_server.tree(origin)
 
 
+def test_a_large_project_goes_on_in_another_folder(a, b, origin, monkeypatch):
+    monkeypatch.setattr("chapterhouse.sync.folders.SESSIONS_IN_A_FOLDER", 2)
+    logs = []
+    for number in (3, 2):
+        logs += [a.start(DshLog, "first") for _ in range(number)]
+        a.push()
+    endings = [path.split("/")[1][-2:] for path in git_server.tree(origin) if path.startswith("sessions/")]
+    assert sorted(endings) == ["--", "--", "~2", "~2", "~3"]
+    b.pull()
+    assert len({b.path(log).parent.parent for log in logs}) == 1
+
+
 def test_files_that_did_not_change_are_not_opened(a, b, shared, writer, monkeypatch):
     busy = a.start(writer, "other")
     a.push()

@@ -73,7 +73,9 @@ def inspect(remote: Remote, purpose: str, home: Path, *, encrypt: bool, may_fall
     if marker.encrypted:
         return Finding(head, False, RepositoryKey.unlock(remote, head, keyring.identities()))
     if encrypt and not may_fall_back:
-        raise NotEncryptedError("That branch is in use without encryption, and its history would stay so.", _ANOTHER_BRANCH)
+        raise NotEncryptedError(
+            "That branch is in use without encryption, and its history would stay so.", _ANOTHER_BRANCH
+        )
     return Finding(head, False, None)
 
 

@@ -17,7 +17,7 @@ from chapterhouse.sync.run import Run
 from chapterhouse.sync.session import Session
 
 
-class _Other(NamedTuple):
+class Other(NamedTuple):
     fork: Fork
     session: Session
     history: History | None
@@ -28,9 +28,13 @@ def list_forks(run: Run, sessions: Iterable[Session], *, replaced: bool = False)
     return [fork for fork in found if replaced or fork.kind == "diverged"]
 
 
-def open_fork(run: Run, wanted: str) -> Opened:
+def find_fork(run: Run, wanted: str) -> Other:
     sessions = run.survey([]).sessions(everything=True)
-    fork, session, history = _chosen([other for session in sessions for other in _others(run, session)], wanted.strip())
+    return _chosen([other for session in sessions for other in _others(run, session)], wanted.strip())
+
+
+def open_fork(run: Run, wanted: str) -> Opened:
+    fork, session, history = find_fork(run, wanted)
     store, name = session.store, split_fork(fork.name)[0]
     if "/" in name or not store.is_log(name):
         raise UsageError(f"{fork.name} is not the log of a session of its own.", "Read it as it is.")
@@ -41,12 +45,12 @@ def open_fork(run: Run, wanted: str) -> Opened:
     store.staging.mkdir(mode=0o700, parents=True, exist_ok=True)
     for item in luggage.missing_attachments(run.state, session):
         luggage.unpack_attachment(session, item, run.connection.read)
-    with store.open(session.found.files[fork.name]) if fork.path else _fetched(run, session, name, history) as source:
+    with store.open(session.found.files[fork.name]) if fork.path else fetched(run, session, name, history) as source:
         opened, _ = store.branch(source, name, session.identity, session.record.cwd, notice)
     return Opened(store.host, opened, session.record.cwd, store.command(opened, session.record.cwd))
 
 
-def _others(run: Run, session: Session) -> Iterator[_Other]:
+def _others(run: Run, session: Session) -> Iterator[Other]:
     files = session.manifest.files if session.manifest else {}
     local = [name for name in session.found.files if split_fork(name)[1]]
     changed = (name in session.found.files and not session.is_unchanged(name) for name in files)
@@ -56,7 +60,7 @@ def _others(run: Run, session: Session) -> Iterator[_Other]:
     for name in sorted(local):
         history, entry = followed.get(name), session.found.files[name]
         device = history.device if history else split_fork(name)[1].partition("-")[2]
-        yield _Other(Fork(*session.name, name, entry.path, device, entry.size, "diverged"), session, history)
+        yield Other(Fork(*session.name, name, entry.path, device, entry.size, "diverged"), session, history)
     for name, histories in files.items():
         own = followed.get(name) if name in session.found.files else next(iter(live(histories)), None)
         for history in histories if session.store.accepts(session.identity, name) else ():
@@ -64,7 +68,7 @@ def _others(run: Run, session: Session) -> Iterator[_Other]:
                 label, size = history.fork or history.id, history.head + history.size
                 kind: ForkKind = "replaced" if history.replaced_by else "diverged"
                 fork = Fork(*session.name, fork_name(name, label), None, history.device, size, kind)
-                yield _Other(fork, session, history)
+                yield Other(fork, session, history)
 
 
 def _followed(run: Run, session: Session) -> dict[str, History | None]:
@@ -77,7 +81,7 @@ def _followed(run: Run, session: Session) -> dict[str, History | None]:
         return followed  # push, pull and status report the cause
 
 
-def _chosen(others: list[_Other], wanted: str) -> _Other:
+def _chosen(others: list[Other], wanted: str) -> Other:
     names = wanted, os.path.abspath(os.path.expanduser(wanted))
     found = [one for one in others if one.fork.path in names or wanted in (one.fork.name, split_fork(one.fork.name)[1])]
     found = found or [one for one in others if wanted == f"{one.fork.session}/{one.fork.name}"]
@@ -94,7 +98,7 @@ def _chosen(others: list[_Other], wanted: str) -> _Other:
     return found[0]
 
 
-def _fetched(run: Run, session: Session, name: str, history: History | None) -> BinaryIO:
+def fetched(run: Run, session: Session, name: str, history: History | None) -> BinaryIO:
     """A history that only the remote has, in a temporary file."""
     if not history or not session.manifest:
         raise NotFoundError("That fork is no longer there.")

@@ -77,7 +77,6 @@ class _Push:
         self.report = run.report("push", applied=archive is not None)
         self.survey = run.survey(self.report.problems)
         self.sessions = [one for one in self.survey.sessions(arrivals=False) if only is None or one.name in only]
-        self._folders: set[str] = set()
 
     def outgoing(self) -> Generator[_Outgoing, None, None]:
         for session in self.sessions:
@@ -96,7 +95,7 @@ class _Push:
 
     def _examine(self, session: Session, files: ExitStack) -> _Outgoing | None:
         store, problems = session.store, self.report.problems
-        folder = session.manifest.folder if session.manifest else self.survey.remote_folder(session, self._folders)
+        folder = session.manifest.folder if session.manifest else self.survey.remote_folder(session)
         self.run.connection.check_sound(folder)
         if not is_plain_path(folder):
             raise UnsafePathError("Its id or its project's name cannot be a folder on a remote, so it was skipped.")

@@ -22,10 +22,10 @@ def forget(run: Run, wanted: str, *, apply: bool) -> SyncReport:
         report = run.report("forget", applied=apply)
         survey = run.survey([])
         everything = survey.sessions(everything=True)
-        manifests, folders = [], set[str]()
+        manifests = []
         for session in with_subagents(everything, find(everything, wanted)):
             if not session.is_forgotten:
-                manifest = session.manifest or survey.new_manifest(session, survey.remote_folder(session, folders))
+                manifest = session.manifest or survey.new_manifest(session, survey.remote_folder(session))
                 manifests.append(manifest)
                 report.sessions.append(change := session.change())
                 change.files = [

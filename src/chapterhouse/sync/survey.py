@@ -12,6 +12,7 @@ from chapterhouse.base.errors import AmbiguousError, ChapterhouseError, ConfigEr
 from chapterhouse.hosts.transfer.model import Found, Identity, Store
 from chapterhouse.remote.device import device_id
 from chapterhouse.sync import luggage, places
+from chapterhouse.sync.folders import Folders
 from chapterhouse.sync.manifest import Manifest
 from chapterhouse.sync.session import Session
 from chapterhouse.sync.settings import SyncSettings
@@ -28,6 +29,7 @@ class Survey:
         self.places: set[tuple[str, str]] = set()
         """Where in the stores there are files."""
         self._device = ""
+        self._folders: Folders | None = None
         self._scans: dict[str, dict[str, Found]] = {}
         self._versions = state.versions()
         self._archived = exchange.archived(state.ledger)
@@ -46,16 +48,12 @@ class Survey:
             found = self._with_needed(found, arrivals)
         return found
 
-    def remote_folder(self, session: Session, taken: set[str]) -> str:
+    def remote_folder(self, session: Session) -> str:
         """A free folder on the remote for a session that is not there yet."""
+        if self._folders is None:
+            self._folders = Folders(folder for folders in self._versions.values() for folder in folders)
         store, identity = session.store, session.identity
-        folder = first = f"{store.remote_folder}/{identity.project}/{store.remote_name(identity)}"
-        number = 1
-        while folder in taken or self.state.manifest(folder):
-            number += 1
-            folder = f"{first}~{number}"
-        taken.add(folder)
-        return folder
+        return self._folders.take(f"{store.remote_folder}/{identity.project}", store.remote_name(identity))
 
     def new_manifest(self, session: Session, folder: str) -> Manifest:
         device = self._device = self._device or device_id(self.state.ledger.home)

@@ -1,0 +1,94 @@
+"""The two histories of a fork, from where they part, as a chapter would show them. The archive is not changed."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import msgspec
+
+from chapterhouse import hosts
+from chapterhouse.archive import tombstones
+from chapterhouse.archive.render import Renderer
+from chapterhouse.archive.store import Store, artifact_path
+from chapterhouse.base.errors import NotFoundError, Problem, UsageError
+from chapterhouse.hosts.model import Cursor, Log, Message, Notes
+from chapterhouse.hosts.transfer.model import split_fork
+from chapterhouse.sync.forks import fetched, find_fork
+from chapterhouse.sync.reports import Fork
+from chapterhouse.sync.run import Run
+
+MESSAGES = 100
+"""How many messages of each side are rendered at a time."""
+
+
+class Side(msgspec.Struct, frozen=True):
+    markdown: str
+    messages: int
+    """How many messages it has since the two parted."""
+
+
+class Sides(msgspec.Struct, frozen=True):
+    fork: Fork
+    shared: int
+    """How many messages both start with."""
+    last_shared: str
+    ours: Side
+    theirs: Side
+    parts: dict[str, bytes]
+    """What the Markdown cites as artifacts, by path."""
+    problems: list[Problem]
+
+
+def compare(run: Run, wanted: str, skip: int = 0) -> Sides:
+    """Both sides of a fork, leaving out the first `skip` messages after the shared ones."""
+    fork, session, history = find_fork(run, wanted)
+    name = split_fork(fork.name)[0]
+    if not (own := session.found.files.get(name)):
+        raise NotFoundError(f"This device has no {name} to compare the fork with.", "Run `chapters sync pull`.")
+    if not session.store.is_log(name) or not (log := hosts.identify(Path(own.path))):
+        raise UsageError(f"{fork.name} is not a conversation.", f"Compare it with {own.path} in a diff tool.")
+    with ExitStack() as stack:
+        if fork.path:
+            other = Path(fork.path)
+        else:
+            session.store.staging.mkdir(mode=0o700, parents=True, exist_ok=True)
+            other = Path(stack.enter_context(tempfile.TemporaryDirectory()), "fork")
+            with fetched(run, session, name, history) as source, other.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+        parts: dict[str, bytes] = {}
+        ours, theirs = (_History(run.home, one, parts) for one in (log, msgspec.structs.replace(log, path=other)))
+        shared = 0
+        last: list[Message] = []
+        rests: tuple[list[Message], list[Message]] = ([], [])
+        for mine, yours in zip_longest(ours.messages, theirs.messages):
+            if not (mine and yours and mine.key == yours.key):
+                rests = ([mine] if mine else [], [yours] if yours else [])
+                break
+            shared, last = shared + 1, [mine]
+        before, left, right = ours.side(iter(last), 0), ours.rest(rests[0], skip), theirs.rest(rests[1], skip)
+        return Sides(fork, shared, before.markdown, left, right, parts, ours.notes.problems + theirs.notes.problems)
+
+
+class _History:
+    def __init__(self, home: Path, log: Log, parts: dict[str, bytes]) -> None:
+        self.notes = Notes(log.path, Cursor())
+        self.messages = (message for message in hosts.read(log, self.notes) if message.blocks)
+        self._parts = parts
+        self._renderer = Renderer(log.cwd, tombstones.load(home), Store(home, Path()), self._keep, self.notes)
+
+    def rest(self, taken: list[Message], skip: int) -> Side:
+        return self.side(chain(taken, self.messages), skip)
+
+    def side(self, messages: Iterator[Message], skip: int) -> Side:
+        shown, total = [], 0
+        for total, message in enumerate(messages, 1):
+            if skip < total <= skip + MESSAGES and (entry := self._renderer.render(message)):
+                shown.append(entry.markdown)
+        return Side("\n\n".join(shown), total)
+
+    def _keep(self, data: bytes, suffix: str) -> str:
+        self._parts[path := artifact_path(data, suffix)] = data
+        return path
