@@ -1,0 +1,76 @@
+"""What is withdrawn or redacted leaves every mirror and index."""
+
+import os
+
+from tests.support.store import chapters, git, holders
+from tests.support.team import work
+
+
+def traces(device, word):
+    return holders(device.project / ".dsh-knowledge", word) + holders(device.state / "index", word)
+
+
+def at_head(url, home, word):
+    git(home, "clone", "-q", "-b", "main", url, "clone")
+    return [name for name in holders(home / "clone", word) if not name.startswith(".git/")]
+
+
+def test_a_session_is_withdrawn_for_good_and_what_others_cite_stays(team, git_url, home):
+    a, b = team
+    log = work(a, "s1", "My kumquat salary", dump="shared")
+    work(a, "s2", "Retry the webhook", dump="shared")
+    a.ws.pool.push()
+    b.ws.pool.pull()
+    assert "not-confirmed" in chapters("-C", b.project, "pool", "remove", "s1", status=1).stderr
+    chapters("-C", b.project, "pool", "remove", "s1", "--yes")
+    assert traces(b, "kumquat") == at_head(git_url, home, "kumquat") == []
+    log.turn("More kumquat")
+    a.ws.archive()
+    assert a.ws.pool.push().published == 0 and holders(a.project / ".dsh-knowledge", "kumquat") == []
+    assert a.ws.search("kumquat").total == 2 and b.ws.search("shared").total == b.ws.search("webhook").total == 1
+
+
+def test_a_chapter_stays_withdrawn_in_another_devices_cut(team):
+    a, b = team
+    log = work(a, "s1", "My kumquat salary", "Retry the webhook")
+    a.ws.pool.push()
+    assert len(a.ws.pool.remove(a.ws.chapters()[0].path).chapters) == 1
+    b.ws.archive(log.path)
+    assert (a.ws.pool.push().published, b.ws.pool.push().published, b.ws.pool.status().chapters) == (0, 0, 1)
+
+
+def test_a_withdrawal_made_offline_waits_for_the_next_push(team, git_url):
+    a, b = team
+    work(a, "s1", "My kumquat salary")
+    a.ws.pool.push()
+    b.ws.pool.pull()
+    os.rename(git_url, f"{git_url}.away")
+    assert not b.ws.pool.remove(b.ws.search("kumquat").hits[0].path).sent
+    assert b.ws.search("kumquat").total == 0 and b.ws.pool.status().waiting_changes == 1
+    os.rename(f"{git_url}.away", git_url)
+    assert b.ws.pool.push().withdrawn == a.ws.pool.pull().removed == 1
+
+
+def test_a_redaction_reaches_the_mirror_and_with_a_push_the_pool(team, git_url, home):
+    a, b = team
+    work(a, "s1", "Use Kumquat-Zebra7 for staging", dump="Kumquat-Zebra7")
+    work(a, "s2", "Retry the webhook")
+    a.ws.pool.push()
+    b.ws.pool.pull()
+    assert [problem.code for problem in a.ws.redact("Kumquat-Zebra7").problems] == ["pooled"]
+    assert holders(a.project, "Kumquat-Zebra7") == [] and a.ws.search("kumquat").total == 0
+    a.ws.pool.push()
+    b.ws.pool.pull()
+    assert holders(a.project, "kumquat") == traces(b, "kumquat") == at_head(git_url, home, "kumquat") == []
+    assert "[REDACTED:by-user]" in b.ws.search("staging").hits[0].title
+
+
+def test_a_forgotten_session_leaves_this_mirror_and_can_still_be_withdrawn(team):
+    a, b = team
+    work(a, "s1", "My kumquat salary")
+    a.ws.pool.push()
+    a.ws.forget("s1")
+    a.ws.pool.push()
+    assert a.ws.search("kumquat").total == 0 and b.ws.pool.pull().pulled == 1
+    a.ws.pool.remove("s1")
+    assert b.ws.pool.pull().removed == 1
