@@ -11,8 +11,9 @@ import pytest
 
 from chapterhouse.base.errors import NewerFormatError, UsageError
 from chapterhouse.remote import providers
+from chapterhouse.remote.age import AgeRemote, RepositoryKey
 from chapterhouse.remote.replica import Replica
-from chapterhouse.remote.seam import LoginError, RejectedError, RemoteError
+from chapterhouse.remote.seam import DamagedError, LoginError, RejectedError, RemoteError
 from tests.support.remotes import KEY, SECRET
 from tests.support.treedx_double import TOKEN
 
@@ -116,6 +117,16 @@ def test_branches_are_apart(remote_url, client):
     reader = client(remote_url, branch="team/log")
     assert reader.changes(None, reader.fetch()) == other.changes(None, made) == [("b", True)]
     assert client(remote_url).fetch() == main
+
+
+def test_a_caller_may_list_past_damaged_ciphertext(remote_url, client):
+    inner, key, errors = client(remote_url), RepositoryKey(), []
+    first = AgeRemote(inner, key).commit(None, [("a/bad", b"1")], "First")
+    spoiled = inner.commit(first, [(inner.changes(None, first)[0].path, b"junk")], "Spoil")
+    head = AgeRemote(inner, key).commit(spoiled, [("a/good", b"2")], "Second")
+    with pytest.raises(DamagedError):
+        AgeRemote(inner, key).changes(None, head)
+    assert AgeRemote(inner, key, errors.append).changes(None, head) == [("a/good", True)] and len(errors) == 1
 
 
 def test_a_commit_of_nothing_changes_nothing(remote_url, client):

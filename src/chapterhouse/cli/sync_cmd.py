@@ -16,7 +16,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Fetch, and only 
 
 @click.group("sync")
 def sync_command() -> None:
-    """Carry sessions between devices through a git remote of your own.
+    """Carry sessions between devices through a git or S3 remote of yours.
 
     Example: chapters sync link git@example.com:me/sessions.git --encrypt
     """
@@ -29,7 +29,7 @@ def sync_command() -> None:
 @json_option
 @yes_option
 def link(url: str, branch: str, encrypt: bool, as_json: bool, yes: bool) -> None:
-    """Set up or join a remote: a folder, an SSH address or an HTTPS URL. No session moves yet.
+    """Set up or join a remote: a folder, or an SSH, HTTPS or s3:// address. No session moves yet.
 
     Example: chapters sync link git@example.com:me/sessions.git --encrypt
     """
@@ -211,7 +211,7 @@ def forget(session: str, as_json: bool, yes: bool) -> None:
     Example: chapters sync forget 3f2a
     """
     sync = Sync()
-    confirm(f"{sync.forget(session, dry_run=True)}\nThe remote's git history will still hold the old commits.", yes)
+    confirm(f"{sync.forget(session, dry_run=True)}\nThe remote's history will still hold the old commits.", yes)
     _show(sync.forget(session), as_json)
 
 

@@ -3,7 +3,7 @@
 import base64
 import contextlib
 import hmac
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyrage
@@ -54,9 +54,15 @@ class RepositoryKey:
 
 
 class AgeRemote:
-    """Each file is `age(path + newline + content)`, under a keyed hash of its path."""
+    """Each file is `age(path + newline + content)`, under a keyed hash of its path.
 
-    def __init__(self, inner: Remote, key: RepositoryKey) -> None:
+    A damaged file has no path to list, so `changes` raises, or hands the error to `on_damage` and goes on.
+    """
+
+    def __init__(
+        self, inner: Remote, key: RepositoryKey, on_damage: Callable[[DamagedError], object] | None = None
+    ) -> None:
+        self._on_damage = on_damage
         self._inner = inner
         self._key = key
         self._naming = hmac.digest(str(key.identity).encode(), b"chapterhouse names 1", "sha256")
@@ -69,8 +75,13 @@ class AgeRemote:
         found = []
         for name, present in self._inner.changes(since, head, CIPHERTEXT):
             version = head if present else since
-            if version and name.startswith(prefix) and (opened := self._open(version, name)):
-                found.append(Change(opened[0], present))
+            try:
+                if version and name.startswith(prefix) and (opened := self._open(version, name)):
+                    found.append(Change(opened[0], present))
+            except DamagedError as error:
+                if self._on_damage is None:
+                    raise
+                self._on_damage(error)
         return found
 
     def read(self, head: str, path: str) -> bytes | None:

@@ -35,7 +35,9 @@ class SyncSettings(config.Section, frozen=True):
         Literal["auto", "user_questions", "approval"],
         Meta(description="How dsh asks before a pull or push: user_questions, approval, or auto for both in turn."),
     ] = "auto"
-    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400, description="How long one git command may take.")] = 600
+    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400, description="How long one call to a remote may take.")] = (
+        600
+    )
 
 
 class Link(config.Section, frozen=True):
