@@ -1,16 +1,6 @@
 import pytest
 
 from tests.support.devices import Device
-from tests.support.remotes import (  # noqa: F401
-    git_url,
-    minio_server,
-    minio_url,
-    moto_server,
-    moto_url,
-    remote_url,
-    treedx,
-    treedx_url,
-)
 from tests.support.store import chapters
 
 
@@ -29,5 +19,5 @@ def member(home):
 
 
 @pytest.fixture
-def team(member, git_url):  # noqa: F811
+def team(member, git_url):
     return member("laptop", git_url), member("desktop", git_url)

@@ -82,7 +82,8 @@ def latest(catalog: Catalog, limit: int) -> tuple[int, list[str]]:
 def totals(catalog: Catalog) -> tuple[int, int, int, int]:
     """How many sessions, chapters and artifacts there are, and their size."""
     row = catalog.ledger.rows(
-        "SELECT count(DISTINCT session), count(session), coalesce(sum(path GLOB 'artifacts/*'), 0), coalesce(sum(size), 0)"
+        "SELECT count(DISTINCT session), count(session), coalesce(sum(path GLOB 'artifacts/*'), 0),"
+        " coalesce(sum(size), 0)"
         " FROM documents LEFT JOIN chapters USING (id) WHERE workspace = ?",
         catalog.id,
     )[0]

@@ -127,6 +127,11 @@ CREATE TRIGGER chapter_added AFTER INSERT ON chapters BEGIN
     UNION SELECT 'day', substr(NEW.ended, 1, 10) UNION SELECT 'host', host FROM sessions WHERE id = NEW.session
   ) WHERE s.id = NEW.session AND value != ''
 ; END;
+CREATE TRIGGER chapter_enriched AFTER UPDATE OF topics ON chapters BEGIN
+  DELETE FROM tags WHERE chapter = NEW.id AND kind = 'topic'
+  ; INSERT INTO tags SELECT DISTINCT NEW.id, 'topic', value, workspace, NEW.ended
+    FROM sessions s, json_each(NEW.topics) WHERE s.id = NEW.session AND value != ''
+; END;
 CREATE TRIGGER chapter_dropped BEFORE DELETE ON documents BEGIN
   DELETE FROM tags WHERE chapter = OLD.id
   ; UPDATE overviews SET chapters = chapters - 1, size = size - OLD.size, ended = iif(c.ended < overviews.ended,

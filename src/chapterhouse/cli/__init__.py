@@ -21,6 +21,7 @@ COMMANDS = {
     "ledger": "health_cmd",
     "redact": "remove_cmd",
     "forget": "remove_cmd",
+    "ui": "ui_cmd",
     "sync": "sync_cmd",
     "key": "key_cmd",
     "resume": "resume_cmd",

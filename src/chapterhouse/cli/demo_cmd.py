@@ -17,7 +17,8 @@ def demo_command() -> None:
     Example: chapters demo
     """
     for step in tour():
-        click.secho(f"# {step.story}", fg="green")
+        if step.story:
+            click.secho(f"# {step.story}", fg="green")
         click.secho(f"$ chapters {shlex.join(step.arguments)}", bold=True)
         say(step.output.rstrip() + "\n")
     say("Now try it in a project of your own: chapters archive")

@@ -141,9 +141,7 @@ def private(session: str, undo: bool, yes: bool) -> None:
     published = workspace().pool.keep_private(session, not undo)
     say("The next push publishes it." if undo else "It stays on this device from now on.")
     if published and not undo:
-        note(
-            f"The pool has {count(published, 'chapter')} of it already. `chapters pool remove {session}` withdraws them."
-        )
+        note(f"The pool has {count(published, 'chapter')} of it. `chapters pool remove {session}` withdraws them.")
 
 
 @pool_command.command()

@@ -10,6 +10,7 @@ from chapterhouse.base.errors import Problem
 from chapterhouse.base.text import count
 from chapterhouse.cli.context import workspace
 from chapterhouse.cli.output import note, say, yes_option
+from chapterhouse.pool.reports import PoolReport
 from chapterhouse.sync.reports import SyncReport
 from chapterhouse.workspace.sync import Sync
 from chapterhouse.workspace.sync_watch import watch
@@ -29,8 +30,9 @@ from chapterhouse.workspace.sync_watch import watch
 def watch_command(everywhere: bool, idle: float, yes: bool) -> None:
     """Archive sessions as they grow, and sync them if the settings say so, until Ctrl-C.
 
-    It syncs without asking under sync.pull_on_start, sync.push_on_turn_end and sync.pull_interval_minutes, which
-    are off by default. The first signal lets the current step finish, and a second ends it at once.
+    It syncs without asking under sync.pull_on_start, sync.push_on_turn_end and sync.pull_interval_minutes, and
+    shares with pools under pool.auto. All are off by default. The first signal lets the current step finish, and a
+    second ends it at once.
 
     Example: chapters watch --all
     """
@@ -51,6 +53,11 @@ def watch_command(everywhere: bool, idle: float, yes: bool) -> None:
         clock = time.strftime("%H:%M:%S")
         if isinstance(news, Problem):
             note(f"{clock} {news.severity}[{news.code}]: {news}")
+            continue
+        if isinstance(news, PoolReport):
+            say(f"{clock} pool: {news}")
+            for problem in news.problems:
+                note(f"{clock} {problem.severity}[{problem.code}]: {problem}")
             continue
         kind = news.operation if isinstance(news, SyncReport) else "archive"
         moved = news.summary() if isinstance(news, SyncReport) else count(news.chapters, "chapter")

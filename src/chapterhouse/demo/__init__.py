@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,3 +58,27 @@ def tour() -> Iterator[Step]:
             "Long outputs are artifacts, and are searched too.", "search", "deadlock", "--kind", "artifact"
         )
         yield laptop.run("Every file is checked against its hash.", "verify")
+        if shutil.which("git"):
+            yield from _with_others(laptop, Path(folder).resolve())
+
+
+def _with_others(laptop: _Device, folder: Path) -> Iterator[Step]:
+    desktop, teammate = _Device(folder / "desktop"), _Device(folder / "teammate")
+    for remote in ("sessions.git", "pool.git"):
+        subprocess.run(["git", "init", "--quiet", "--bare", str(folder / remote)], check=True)
+    yield laptop.run(
+        "Sessions follow you through a git remote of your own.", "sync", "link", "../../sessions.git", "-y"
+    )
+    yield laptop.run("", "sync", "push", "-y")
+    yield desktop.run(
+        "On another device, they land in each agent's own store.", "sync", "link", "../../sessions.git", "-y"
+    )
+    yield desktop.run("", "sync", "pull", "-y")
+    laptop.run("", "config", "pool.name", "laptop")
+    yield laptop.run("A pool shares chapters and rules with a team.", "pool", "link", "../../pool.git", "-y")
+    yield laptop.run("", "rule", "add", "Keep money in integer cents.")
+    yield laptop.run("", "pool", "push")
+    yield teammate.run("A teammate joins, and can search it all offline.", "pool", "link", "../../pool.git", "-y")
+    yield teammate.run("", "pool", "pull")
+    yield teammate.run("", "search", "charged twice")
+    yield teammate.run("The rule binds their agents only once they approve it.", "rule", "list")

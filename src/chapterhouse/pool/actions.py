@@ -140,8 +140,8 @@ def status(site: Site) -> PoolStatus:
     found = PoolStatus(bool(link), private=site.private_here(), auto=config.load(site.home, PoolSettings).auto)
     found.unapproved_rules = sum(not rule.approved for rule in rules.every(site))
     _, found.chapters, found.artifacts, _ = listing.totals(site.mirror)
-    sql = "SELECT device, count(*) FROM pool_entries WHERE pool = ? AND state = 'mirrored' AND path GLOB '*.md' GROUP BY 1"
-    devices = ledger.rows(sql, site.name)
+    sql = "SELECT device, count(*) FROM pool_entries WHERE pool = ? AND state = 'mirrored' AND path GLOB '*.md'"
+    devices = ledger.rows(f"{sql} GROUP BY device", site.name)
     found.devices = [PoolDevice(device, site.mirror.store.device_name(device), number) for device, number in devices]
     problems = ledger.rows("SELECT message, path FROM pool_problems WHERE pool = ? ORDER BY path", site.name)
     found.problems = [Problem("warning", "bad-pool-file", *row) for row in problems]

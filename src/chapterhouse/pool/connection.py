@@ -100,7 +100,7 @@ def connected(site: Site, patience: float = LOCK_PATIENCE_SECONDS) -> Iterator[C
 
 
 def restore(site: Site, *, anew: bool = False) -> None:
-    """Rebuild a mirror that `git clean` took, that the ledger lost, or that new tombstones outdate. It works offline."""
+    """Rebuild, offline, a mirror that `git clean` took, that the ledger lost, or that new tombstones outdate."""
     if site.link:
         with connected(site) as connection:
             if connection.head:

@@ -52,8 +52,10 @@ def enrich(
         hint = "Set enrich.url and enrich.model with `chapters config`. Chapters are then sent there."
         raise ConfigError("Enrichment is off: it has no http(s) endpoint, or no model.", hint)
     rows = catalog.ledger.rows(
-        "SELECT path, sha256 FROM documents d JOIN chapters c USING (id) WHERE workspace = ?1 AND (?2 IS NULL OR session = ?2)"
-        " AND NOT EXISTS (SELECT 1 FROM documents WHERE workspace = ?1 AND path = d.path || ?3) ORDER BY ended DESC, path",
+        "SELECT path, sha256 FROM documents d JOIN chapters c USING (id)"
+        " WHERE workspace = ?1 AND (?2 IS NULL OR session = ?2)"
+        " AND NOT EXISTS (SELECT 1 FROM documents WHERE workspace = ?1 AND path = d.path || ?3)"
+        " ORDER BY ended DESC, path",
         *(catalog.id, session, ENRICHED),
     )
     report, failures = EnrichReport(settings.model, 0, len(rows)), 0

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
@@ -60,7 +61,19 @@ class Intake:
             with ledger.transaction():
                 Topics(site).regroup()
         self._take_new(on_progress)
+        self._hide_mentions()
         self.leave_out()
+
+    def _hide_mentions(self) -> None:
+        """The name of a chapter that holds a redacted string may give that away, so no file here names it."""
+        sql = "SELECT path FROM pool_entries WHERE pool = ? AND state = 'redacted'"
+        paths = self.ledger.column(sql, self.site.name)
+        names, root = [form.encode() for path in paths for form in (path, quote(path))], self.mirror.store.root
+        for file in [*root.glob("index/**/*.*"), *root.glob("collections/**/*.*")] if names else ():
+            if any(name in data for data in [file.read_bytes()] for name in names):
+                self._put(file.relative_to(root).as_posix(), None)
+        if names:
+            self._put(formats.VOCABULARY, None)
 
     def leave_out(self) -> None:
         """Take out of the mirror what was withdrawn, and what no fragment lists any more."""
@@ -69,7 +82,8 @@ class Intake:
         if site.get("withdrawn") != (mark := sha256(as_json(withdrawn).encode()).hexdigest()):
             ledger.run(
                 "UPDATE pool_entries SET state = 'leaving' WHERE pool = ? AND state != 'withdrawn' AND"
-                " (digest IN (SELECT value FROM json_each(?)) OR json_array(host, session) IN (SELECT value FROM json_each(?)))",
+                " (digest IN (SELECT value FROM json_each(?))"
+                " OR json_array(host, session) IN (SELECT value FROM json_each(?)))",
                 *(site.name, as_json(withdrawn.files), as_json(withdrawn.sessions)),
             )
             site.put("withdrawn", mark)

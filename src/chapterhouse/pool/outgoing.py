@@ -60,8 +60,9 @@ def waiting(site: Site, device: str) -> Iterator[Waiting]:
     private = set(with_subagents(site, site.private)) if site.private else set()
     barred = {*withdrawn.files, *withdrawn.sessions}
     rows = ledger.rows(
-        "SELECT d.id, d.path, d.digest, chapter.digest AS described, host, name, log, first, last, started, ended, c.title,"
-        " topics, collections, (SELECT json_group_array(artifact) FROM citations WHERE chapter = d.id) AS cited"
+        "SELECT d.id, d.path, d.digest, chapter.digest AS described, host, name, log, first, last, started,"
+        " ended, c.title, topics, collections,"
+        " (SELECT json_group_array(artifact) FROM citations WHERE chapter = d.id) AS cited"
         " FROM documents d CROSS JOIN documents chapter"
         " ON chapter.workspace = ?1 AND chapter.path = replace(d.path, '.md' || ?4, '.md')"
         " CROSS JOIN chapters c ON c.id = chapter.id CROSS JOIN sessions s ON s.id = c.session"

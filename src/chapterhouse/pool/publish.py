@@ -58,6 +58,11 @@ class Commit:
         for path in [*self.own, *site.ledger.column("SELECT path FROM pool_notes WHERE pool = ?", site.name)]:
             if (rule := formats.RULE_PATH.fullmatch(path)) and rule[1] in barred:
                 self.own[path] = None
+        for path in site.ledger.column("SELECT path FROM pool_problems WHERE pool = ?", site.name):
+            if path.startswith(f"{formats.FRAGMENTS}/{self._device}/"):  # damaged there, but perhaps sound here
+                with suppress(NotFoundError, DamagedError):
+                    formats.decoded(path, data := site.mirror.store.read(path), Fragment)
+                    self.own[path] = data
         self.own[f"devices/{self._device}.json"] = formats.encoded({"format": formats.FORMAT, "name": name})
         self.own = {path: data for path, data in self.own.items() if self._differs(path, data)}
 

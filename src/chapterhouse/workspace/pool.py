@@ -37,14 +37,13 @@ def refreshed(site: Site) -> Site:
 
 
 def leading_rules(catalog: Catalog, session: Session | None, room: int) -> str:
-    """The approved rules in `room` bytes, by their relevance to the session's request or else to the latest chapters."""
+    """The approved rules in `room` bytes, by relevance to the session's request, or else to the latest chapters."""
     if not (binding := rules.binding(Site(catalog.ledger, catalog.store.workspace))):
         return ""
     from chapterhouse.archive import listing, work
 
     about = [text for _, text in work.of_session(catalog, session).prompts] if session else []
-    text = rules.packed(binding, " ".join(about or listing.latest(catalog, 5)[1]), room)
-    return text
+    return rules.packed(binding, " ".join(about or listing.latest(catalog, 5)[1]), room)
 
 
 class _Part:

@@ -98,7 +98,8 @@ def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:
         # A project that was moved has left its second copy behind, under the old path.
         roots = ledger.column(
             "SELECT DISTINCT root FROM workspaces w JOIN documents d ON d.workspace = w.id"
-            f" WHERE w.id != ?1 AND root NOT GLOB 'mirror:*' AND digest IN (SELECT digest FROM documents WHERE id IN ({own}))",
+            " WHERE w.id != ?1 AND root NOT GLOB 'mirror:*'"
+            f" AND digest IN (SELECT digest FROM documents WHERE id IN ({own}))",
             *(catalog.id, chosen),
         )
         for holder in [*(Catalog(ledger, Path(root)) for root in roots if not os.path.isdir(root)), catalog]:

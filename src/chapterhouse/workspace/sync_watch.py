@@ -13,14 +13,18 @@ from chapterhouse.archive import discover, exchange
 from chapterhouse.archive.archiver import ArchiveReport, Seal
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.schema import PART
+from chapterhouse.base import config
 from chapterhouse.base.errors import ChapterhouseError, Problem
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.hosts import transfer
 from chapterhouse.hosts.model import Log
+from chapterhouse.pool.reports import PoolReport
+from chapterhouse.pool.settings import Pools
 from chapterhouse.sync.push import plan_push
 from chapterhouse.sync.reports import SyncReport
 from chapterhouse.sync.run import reading
 from chapterhouse.workspace.archiving import archive_into
+from chapterhouse.workspace.pool import Pool
 from chapterhouse.workspace.sync import Sync
 
 FIRST_DELAY_SECONDS = 5.0
@@ -30,7 +34,7 @@ _LOOK_AGAIN_SECONDS = 60.0
 _TICK_MILLISECONDS = 500
 _SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.zstd")
 
-News = ArchiveReport | SyncReport | Problem
+News = ArchiveReport | SyncReport | PoolReport | Problem
 
 
 def delay_after(failures: int) -> float:
@@ -40,7 +44,7 @@ def delay_after(failures: int) -> float:
 @dataclass
 class _Job:
     name: str
-    work: Callable[[], ArchiveReport | SyncReport | None]
+    work: Callable[[], ArchiveReport | SyncReport | PoolReport | None]
     due: float | None = 0
     failures: int = 0
 
@@ -75,7 +79,8 @@ def watch(sync: Sync, workspace: Path | None, stop: Event, idle_seconds: float =
     waiting: set[Path | None] = {None}
     archive = _Job("archive run", lambda: _archive(sync.home, workspace, waiting, active))
     push, interval = _Job("push", lambda: _push(sync)), _Job("pull", sync.pull_on_interval)
-    jobs = [_Job("pull", sync.pull_on_start), interval, archive, push]
+    pool = _Job("pool", lambda: _share(sync.home, workspace))
+    jobs = [_Job("pull", sync.pull_on_start), interval, archive, push, pool]
     folders = [store.home / name for store in transfer.stores(sync.home).values() for name in store.folders]
     with closing(_changes(folders, stop)) as ticks:
         for changed in ticks:
@@ -88,6 +93,8 @@ def watch(sync: Sync, workspace: Path | None, stop: Event, idle_seconds: float =
                 waiting.update([None] if changed is None else changed, quiet)
                 archive.wake(now)
                 push.wake(now)
+                pool.wake(now)
+            pool.wake(now + _LOOK_AGAIN_SECONDS)
             interval.wake(now + 1)
             for job in jobs:
                 yield from job.run_if_due() if not stop.is_set() else ()
@@ -123,6 +130,22 @@ def _push(sync: Sync) -> SyncReport | None:
     with reading(sync.home) as run:
         plan = plan_push(run)
     return sync.push() if plan.sessions else plan
+
+
+def _share(home: Path, workspace: Path | None) -> PoolReport | None:
+    """One unreachable pool does not hold up the others."""
+    total, failure = PoolReport(""), None
+    for root in [workspace] if workspace else filter(Path.is_dir, map(Path, config.load(home, Pools).links)):
+        try:
+            if report := Pool(root, home).auto():
+                total.published += report.published
+                total.pulled += report.pulled
+                total.problems += report.problems
+        except (ChapterhouseError, OSError) as error:
+            failure = error
+    if failure:
+        raise failure
+    return total if total != PoolReport("") else None
 
 
 def _archive(home: Path, workspace: Path | None, waiting: set[Path | None], active: dict[Path, float]) -> ArchiveReport:
