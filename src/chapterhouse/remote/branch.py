@@ -38,10 +38,11 @@ class Finding(NamedTuple):
 
 def persistently(attempt: Callable[[], T], *also: type[Exception]) -> T:
     """Call `attempt`, which fetches, plans and commits, until no other writer gets in its way."""
+    races: tuple[type[Exception], ...] = (RejectedError, *also)
     for number in range(1, ATTEMPTS):
         try:
             return attempt()
-        except (RejectedError, *also):
+        except races:
             from random import uniform
 
             time.sleep(uniform(0, 0.05 * 2 ** min(number, 6)))
