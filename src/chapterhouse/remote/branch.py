@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from chapterhouse.base.errors import ChapterhouseError
 from chapterhouse.remote.marker import FORMAT, Marker, read_marker
-from chapterhouse.remote.seam import RejectedError, Remote, RemoteError
+from chapterhouse.remote.seam import DamagedError, RejectedError, Remote, RemoteError
 
 if TYPE_CHECKING:
     from chapterhouse.remote.age import RepositoryKey
@@ -98,13 +98,15 @@ def check_unchanged(remote: Remote, head: str | None, purpose: str, *, encrypted
         raise WrongRemoteError(f"The remote {change} encrypted, so nothing was moved.", hint)
 
 
-def unlocked(remote: Remote, head: str | None, home: Path, pinned: str) -> Remote:
+def unlocked(
+    remote: Remote, head: str | None, home: Path, pinned: str, on_damage: Callable[[DamagedError], object] | None = None
+) -> Remote:
     """The remote in plaintext. `pinned` is the fingerprint of its key, or empty if it is not encrypted."""
     if not pinned:
         return remote
     from chapterhouse.remote.age import AgeRemote
 
-    return AgeRemote(remote, _key(remote, head, home, pinned))
+    return AgeRemote(remote, _key(remote, head, home, pinned), on_damage)
 
 
 def add_member(remote: Remote, head: str | None, home: Path, pinned: str, recipient: str) -> bool:
