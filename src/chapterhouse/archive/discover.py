@@ -8,6 +8,7 @@ from chapterhouse import hosts
 from chapterhouse.archive import progress
 from chapterhouse.archive.archiver import unreadable
 from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.exchange import localized
 from chapterhouse.archive.store import labels
 from chapterhouse.base.errors import ChapterhouseError, Problem
 from chapterhouse.base.ledger import Ledger
@@ -64,7 +65,7 @@ def by_workspace(ledger: Ledger, logs: Iterable[Log]) -> dict[Path, list[Log]]:
     known = {Path(label.workspace) for label in labels(ledger.home)}
     roots: dict[str, Path] = {}
     grouped: dict[Path, list[Log]] = {}
-    for log in logs:
+    for log in localized(ledger, logs):
         if log.cwd not in roots:
             roots[log.cwd] = _root_of(Path(log.cwd.replace("\0", "") or "no-folder"), known)
         root = roots[log.cwd]

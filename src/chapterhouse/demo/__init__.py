@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from chapterhouse.hosts.transfer import dsh_format
+
 _SAMPLE = Path(__file__).with_name("sample")
 _HOMES = {"CHAPTERS_HOME": "state", "DSH_HOME": "dsh", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
 _LOGS = {
-    "dsh.jsonl": "dsh/sessions/--shop--/checkout-tests/session.v4.jsonl",
+    "dsh.jsonl": "dsh/sessions/{key}/checkout-tests/session.v4.jsonl.zstd",
     "claude-code.jsonl": "claude/projects/-shop/7c1e5a90-3b2d-4f68-9a41-d05e8c7b6f12.jsonl",
     "codex.jsonl": "codex/sessions/2026/03/04/rollout-2026-03-04T14-00-00-019cb8f4-52a0-7d31-8e6b-4f2a9c0d7e55.jsonl",
 }
@@ -47,8 +49,10 @@ def tour() -> Iterator[Step]:
         laptop = _Device(Path(folder).resolve() / "laptop")
         for name, path in _LOGS.items():
             text = (_SAMPLE / name).read_text(encoding="utf-8")
-            (laptop.home / path).parent.mkdir(parents=True)
-            (laptop.home / path).write_bytes(text.replace("@PROJECT@", json.dumps(str(laptop.project))[1:-1]).encode())
+            lines = text.replace("@PROJECT@", json.dumps(str(laptop.project))[1:-1]).splitlines()
+            log = laptop.home / path.format(key=dsh_format.project_key(str(laptop.project)))
+            log.parent.mkdir(parents=True)
+            log.write_bytes(b"".join(dsh_format.batch(log.name, json.loads(line)) for line in lines))
         yield laptop.run("Three agents have worked on a small shop. Archive their sessions.", "archive")
         yield laptop.run("Each is now a folder of Markdown chapters.", "list")
         yield laptop.run("Ask what was decided, whichever agent it was.", "search", "why integer cents", "-n", "2")

@@ -61,7 +61,8 @@ def push(connection: Connection, on_progress: OnProgress) -> PoolReport:
 
 
 def _still_holds(site: Site, problem: Problem) -> bool:
-    return bool(site.ledger.value("SELECT 1 FROM pool_problems WHERE pool = ? AND path = ?", site.name, problem.path))
+    sql = "SELECT 1 FROM pool_problems WHERE pool = ? AND ? IN (path, '')"
+    return bool(site.ledger.value(sql, site.name, problem.path))
 
 
 def _count(report: PoolReport, intake: Intake) -> None:

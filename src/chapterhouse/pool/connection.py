@@ -8,7 +8,7 @@ from platform import node
 
 from chapterhouse.archive import tombstones
 from chapterhouse.base import config
-from chapterhouse.base.errors import ChapterhouseError, NewerFormatError
+from chapterhouse.base.errors import ChapterhouseError, NewerFormatError, Problem
 from chapterhouse.base.files import write_file
 from chapterhouse.base.home import LOCK_PATIENCE_SECONDS, locked
 from chapterhouse.pool.formats import FORMAT, PURPOSE
@@ -17,7 +17,7 @@ from chapterhouse.pool.settings import Link, PoolSettings
 from chapterhouse.pool.site import MARKER, Site, now
 from chapterhouse.remote import branch, providers
 from chapterhouse.remote.device import device_id
-from chapterhouse.remote.seam import Change, Remote, UnknownHeadError
+from chapterhouse.remote.seam import Change, DamagedError, Remote, UnknownHeadError
 
 OnProgress = Callable[[int, int], None] | None
 _LINK_AGAIN = "If you replaced it yourself, run `chapters pool link` again."
@@ -34,6 +34,7 @@ class Connection:
     def __init__(self, site: Site, link: Link) -> None:
         self.site = site
         self.link = link
+        self._damage: list[DamagedError] = []
         self.transport = _transport(site, link.url, link.branch)
         # Outside the ledger, so that the mirror can be rebuilt offline when that is lost.
         self._head_file = site.folder / "cache" / "head"
@@ -41,7 +42,7 @@ class Connection:
 
     @cached_property
     def remote(self) -> Remote:
-        return branch.unlocked(self.transport, self.head, self.site.home, self.link.key)
+        return branch.unlocked(self.transport, self.head, self.site.home, self.link.key, self._damage.append)
 
     def read(self, path: str) -> bytes | None:
         return self.remote.read(self.head, path) if self.head else None
@@ -76,6 +77,10 @@ class Connection:
             store.root.mkdir(mode=0o700, exist_ok=True)
             write_file(store.file(".gitignore"), b"*\n")
         intake = Intake(site, self.read)
+        if self._damage:  # ciphertext that does not decrypt has no path, so any file may be the one
+            intake.problems += [Problem("error", "bad-pool-file", error.message) for error in self._damage]
+            self._damage.clear()
+            changes = [Change(*one) for one in (dict.fromkeys(_known_paths(site), True) | dict(changes)).items()]
         intake.take(changes, on_progress)
         if since is None:
             site.put("swept", stones)
@@ -150,6 +155,13 @@ def unlink(site: Site) -> None:
         forget_mirror(site)
         shutil.rmtree(site.folder / "cache", ignore_errors=True)
         site.configure("links", None)
+
+
+def _known_paths(site: Site) -> list[str]:
+    return site.ledger.column(
+        "SELECT fragment FROM pool_entries WHERE pool = ? UNION SELECT path FROM documents WHERE workspace = ?",
+        *(site.name, site.mirror.id),
+    )
 
 
 def _transport(site: Site, url: str, branch_name: str) -> Remote:

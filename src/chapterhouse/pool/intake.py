@@ -41,11 +41,14 @@ class Intake:
         self._in_place = in_place
         self._stones = tombstones.load(site.home)
         self._written: list[Path] = []
+        self._known_bad = set(self.ledger.column("SELECT path FROM pool_problems WHERE pool = ?", site.name))
         self._doubted: set[str] = set()
 
     def take(self, changes: Sequence[Change], on_progress: Callable[[int, int], None] | None = None) -> None:
         site, ledger = self.site, self.ledger
         self.mirror.register()
+        # A provider may mend a file with no new version, so what was bad is always read again.
+        changes = [*[Change(path, True) for path in sorted(self._known_bad - {path for path, _ in changes})], *changes]
         fragments = [change for change in changes if change.path.startswith(f"{formats.FRAGMENTS}/")]
         for change in changes:
             if not change.path.startswith(("chapters/", "artifacts/", f"{formats.FRAGMENTS}/")):
@@ -269,7 +272,7 @@ class Intake:
     def _report(self, path: str, message: str) -> None:
         sql = "INSERT OR REPLACE INTO pool_problems VALUES (?, ?, ?)"
         self.ledger.run(sql, self.site.name, path, message)
-        self.problems.append(Problem("error", "bad-pool-file", message, path))
+        self.problems.append(Problem("warning" if path in self._known_bad else "error", "bad-pool-file", message, path))
 
     def _settle(self, path: str) -> None:
         self.ledger.run("DELETE FROM pool_problems WHERE pool = ? AND path = ?", self.site.name, path)

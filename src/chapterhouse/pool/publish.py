@@ -21,7 +21,8 @@ from chapterhouse.pool.outgoing import Waiting
 from chapterhouse.pool.topics import Topics
 from chapterhouse.remote.seam import DamagedError, Write
 
-CHAPTERS_PER_COMMIT = 5000
+# A commit that loses a race is sent again whole.
+CHAPTERS_PER_COMMIT = 2000
 
 
 class _PreviewError(Exception):

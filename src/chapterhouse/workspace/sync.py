@@ -259,13 +259,13 @@ def _named_by(plan: SyncReport | None) -> set[tuple[str, str]] | None:
 
 
 def _archive(ledger: Ledger, paths: list[Path]) -> list[Problem]:
-    from chapterhouse.archive import discover, exchange
+    from chapterhouse.archive import discover
     from chapterhouse.archive.archiver import ArchiveReport
     from chapterhouse.archive.catalog import Catalog
     from chapterhouse.workspace.archiving import archive_into
 
     report = ArchiveReport()
-    named = exchange.localized(ledger, discover.named(paths, report.problems))
+    named = discover.named(paths, report.problems)
     for root, logs in discover.by_workspace(ledger, named).items():
         try:
             archive_into(Catalog(ledger, root), logs, report)

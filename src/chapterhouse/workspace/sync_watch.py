@@ -9,7 +9,7 @@ from threading import Event
 
 import watchfiles
 
-from chapterhouse.archive import discover, exchange
+from chapterhouse.archive import discover
 from chapterhouse.archive.archiver import ArchiveReport, Seal
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.schema import PART
@@ -154,8 +154,7 @@ def _archive(home: Path, workspace: Path | None, waiting: set[Path | None], acti
     files = [path for path in waiting if path and path.name.endswith(_SUFFIXES) and path.is_file()]
     candidates = discover.in_hosts(report.problems) if None in waiting else discover.named(files, report.problems)
     with Ledger(home, PART) as ledger:
-        found = exchange.localized(ledger, candidates)
-        for root, logs in discover.by_workspace(ledger, found).items():
+        for root, logs in discover.by_workspace(ledger, candidates).items():
             groups: dict[Seal, list[Log]] = {}
             for log in logs if workspace in (None, root) else ():
                 groups.setdefault("closed" if log.path in active else "settled", []).append(log)
