@@ -1,0 +1,49 @@
+"""The reader's routes, and its page for errors."""
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from chapterhouse.base.errors import AmbiguousError, BusyError, ChapterhouseError, NotFoundError, UsageError
+from chapterhouse.web import lists, reading, review
+from chapterhouse.web.pages import page
+from chapterhouse.workspace.api import Workspace
+
+_STATUS = {UsageError: 400, AmbiguousError: 400, NotFoundError: 404, BusyError: 503}
+
+
+def application(workspace: Workspace, form_key: str) -> Starlette:
+    routes = [
+        Route("/", lists.sessions),
+        Route("/search", lists.search),
+        Route("/topics", lists.topics),
+        Route("/files", lists.files),
+        Route("/days", lists.days),
+        Route("/sessions/{host}/{session:path}", reading.session),
+        Route("/chapters/{path:path}", reading.chapters),
+        Route("/artifacts/{digest}", reading.artifact),
+        Route("/artifacts/{digest}/raw", reading.artifact_bytes),
+        Route("/rules", review.rules),
+        Route("/rules/{rule}/{decision}", review.decide, methods=["POST"]),
+        Route("/health", review.health),
+        Route("/fork", review.fork),
+        Mount("/static", StaticFiles(packages=[("chapterhouse.web", "static")])),
+    ]
+    app = Starlette(
+        routes=routes, exception_handlers=dict.fromkeys([ChapterhouseError, OSError, HTTPException], _error)
+    )
+    app.state.workspace, app.state.form_key = workspace, form_key
+    return app
+
+
+def _error(request: Request, error: Exception) -> Response:
+    status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
+    if isinstance(error, HTTPException):
+        status = error.status_code
+        error = ChapterhouseError("There is no such page." if status == 404 else f"{error.detail}.")
+    return page(
+        request, "error", status, error=error if isinstance(error, ChapterhouseError) else UsageError(str(error))
+    )

@@ -1,0 +1,94 @@
+"""What all pages share: reading a request's parameters, and filling a template."""
+
+from datetime import date
+from functools import cache
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from chapterhouse.archive.overview import ChapterRow, Position, SessionRow
+from chapterhouse.base.errors import UsageError
+from chapterhouse.base.text import byte_size, count, printable
+from chapterhouse.workspace.api import Workspace
+
+HOSTS = {"claude-code": "Claude Code", "codex": "Codex", "dsh": "dsh", "other": "Other tool"}
+_LARGEST_NUMBER = 10**9
+
+
+def workspace(request: Request) -> Workspace:
+    found: Workspace = request.app.state.workspace
+    return found
+
+
+def text(request: Request, name: str) -> str:
+    return request.query_params.get(name, "")
+
+
+def number(request: Request, name: str, default: int, most: int = _LARGEST_NUMBER) -> int:
+    given = text(request, name) or str(default)
+    if not (given.isdecimal() and len(given) < 20 and int(given) <= most):
+        raise UsageError(f"The parameter {name} must be a whole number of at most {most:,}.")
+    return int(given)
+
+
+def position(request: Request) -> Position:
+    """Where an earlier page of a list ended."""
+    return Position(text(request, "before"), number(request, "id", 0)) if text(request, "id") else Position()
+
+
+def address(path: str, /, **parameters: object) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
+    return quote(path) + "?" * bool(query) + query
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    def changed(**parameters: object) -> str:
+        return address(request.scope["path"], **{**request.query_params, "token": "", **parameters})
+
+    shared = {
+        "project": workspace(request).root,
+        "asked": request.query_params,
+        "changed": changed,
+        "theme": request.cookies.get("chapters-theme", ""),
+        "form_key": request.app.state.form_key,
+        "problems": [],
+    }
+    return HTMLResponse(_templates().get_template(f"{template}.html").render(shared | values), status)
+
+
+def _day(time: str | date, weekday: bool = False) -> str:
+    try:
+        day = date.fromisoformat(str(time)[:10])
+    except ValueError:
+        return "Undated"
+    return f"{day:%A}, {day.day} {day:%B %Y}" if weekday else f"{day.day} {day:%b %Y}"
+
+
+def _author(row: SessionRow | ChapterRow) -> str | None:
+    return row.catalog.store.author(row.path)[1]
+
+
+def _visible(value: object) -> object:
+    """Control characters, such as those that reverse text, are shown as escapes."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("chapterhouse.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals |= {"address": address, "HOSTS": HOSTS}
+    templates.filters |= {"day": _day, "size": byte_size, "of": count, "author": _author, "listed": msgspec.json.decode}
+    return templates

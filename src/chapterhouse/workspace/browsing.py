@@ -1,0 +1,87 @@
+"""What the reader shows: a workspace's archive, its other worktrees' and its pool's, as one library. It only reads."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from chapterhouse.archive import enrichment, overview
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.chapter import readable_span
+from chapterhouse.archive.overview import ChapterRow, Position, SessionRow
+from chapterhouse.archive.store import ENRICHED
+from chapterhouse.base.errors import NotFoundError, Problem
+from chapterhouse.base.ledger import Ledger
+from chapterhouse.search.completion import completed
+from chapterhouse.search.filters import Filters
+from chapterhouse.search.ranking import Hit, SearchResult, search
+from chapterhouse.sync import sides
+from chapterhouse.sync.run import reading
+from chapterhouse.workspace.api import Workspace
+
+_ANCESTORS = 20
+
+
+class Text(NamedTuple):
+    markdown: str
+    first_line: int
+    """Where it starts in the chapter's file."""
+    enriched: enrichment.Enrichment | None
+
+
+class Library:
+    def __init__(self, catalogs: list[Catalog], problems: list[Problem]) -> None:
+        self.catalogs = catalogs
+        self.problems = problems
+
+    def search(self, query: str, limit: int, filters: Filters) -> SearchResult:
+        """The last word may be unfinished."""
+        archives = [catalog for catalog in self.catalogs if catalog.id]
+        return search(self.catalogs, completed(archives, query), limit, filters)
+
+    def place(self, hit: Hit) -> str:
+        """A hit's path within the store that has it."""
+        file = Path(os.path.normpath(self.catalogs[0].store.workspace / hit.path))
+        roots = (catalog.store.root for catalog in self.catalogs)
+        return next(file.relative_to(root).as_posix() for root in roots if file.is_relative_to(root))
+
+    def chapter(self, path: str) -> ChapterRow:
+        if not (found := overview.chapter_at(self.catalogs, path)):
+            raise NotFoundError(f"No chapter is archived at {path}.", "It may have been forgotten or redacted.")
+        return found
+
+    def ancestors(self, session: SessionRow) -> list[SessionRow]:
+        """The nearest archived ones, the eldest first. Whether that has a parent too is in its row."""
+        line = [session]
+        while len(line) <= _ANCESTORS and (parent := line[0].parent):
+            if not (elder := overview.named(self.catalogs, line[0].host, parent)) or elder in line:
+                break
+            line.insert(0, elder)
+        return line[:-1]
+
+    def children(self, session: SessionRow, limit: int) -> list[SessionRow]:
+        return overview.sessions(self.catalogs, Position(), limit, parent=session.name)
+
+
+@contextmanager
+def library(workspace: Workspace) -> Iterator[Library]:
+    with Ledger(workspace.home) as ledger:
+        problems: list[Problem] = []
+        yield Library(workspace._related(ledger, everything=False, skipped=problems), problems)
+
+
+def text_of(chapter: ChapterRow) -> Text:
+    store = chapter.catalog.store
+    data = store.read(chapter.path)
+    start, end = readable_span(data)
+    enriched = None
+    with suppress(NotFoundError):
+        enriched = enrichment.parse(store.read(chapter.path + ENRICHED))
+    enriched = enriched if enriched and enriched.chapter == chapter.sha256 else None
+    return Text(data[start:end].decode(errors="replace"), 1 + data.count(b"\n", 0, start), enriched)
+
+
+def fork_sides(workspace: Workspace, fork: str, skip: int) -> sides.Sides:
+    with reading(workspace.home) as run:
+        return sides.compare(run, fork, skip)
