@@ -1,13 +1,12 @@
 """A first archive against a plain `json.loads` pass, and a search process against a bare interpreter start."""
 
 import argparse
-import os
 import statistics
 import sys
 from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.harness import CHAPTERS, against_bare, report, run, scratch
+from benchmarks.harness import CHAPTERS, against_bare, report, run, run_watched, scratch
 
 LOADS = """
 import json, pathlib, sys
@@ -24,10 +23,9 @@ def main():
     options = parser.parse_args()
     size = options.megabytes * 10**6
     with scratch() as project:
-        logs = corpus.scaled(options.logs, size) if options.logs else corpus.synthetic(project, size)
-        os.sync()
+        logs = corpus.build(options.logs, project, size)
         baseline = statistics.median(run([sys.executable, "-c", LOADS, logs])[0] for _ in range(3))
-        seconds, memory = run([CHAPTERS, "archive", logs])
+        seconds, memory = run_watched([CHAPTERS, "archive", logs])
         report(f"First archive of {options.megabytes} MB, in {memory:.0f} MB of memory", seconds, baseline)
         report("Second archive", run([CHAPTERS, "archive", logs])[0], baseline)
         for query in ("timeout", "why does the cache return an error for a missing file"):

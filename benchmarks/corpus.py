@@ -48,6 +48,13 @@ class Writer:
         log.end()
 
 
+def build(source, project, size):
+    """Logs of about `size` bytes, on the disk. Returns their folder."""
+    folder = scaled(source, size) if source else synthetic(project, size)
+    os.sync()
+    return folder
+
+
 def synthetic(project, size):
     """Made-up Claude Code sessions. Returns their folder."""
     writer = Writer(chance := random.Random(1))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import chapterhouse
@@ -45,6 +45,26 @@ def run(command, stdin=b""):
     if status:
         sys.exit(f"{command} failed")
     return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def run_watched(command):
+    """One command's seconds, and the peak memory in MB of it and its children together. It needs Linux."""
+
+    def resident(process):
+        with suppress(OSError):
+            children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+            pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
+            return pages * os.sysconf("SC_PAGE_SIZE") / 1e6 + sum(map(resident, children))
+        return 0
+
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, resident(process.pid))
+            time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - start, peak
 
 
 def against_bare(measure, times=21):

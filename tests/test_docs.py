@@ -1,6 +1,7 @@
 """The manual is checked against the product. `make reference` rewrites the generated page."""
 
 import re
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import click
 from chapterhouse.archive.catalog import as_json
 from chapterhouse.cli import main
 from chapterhouse.workspace.settings import settings
+from tests.support.logs import ClaudeLog
+from tests.support.store import chapters
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 REFERENCE = REPOSITORY / "docs/reference.md"
@@ -44,6 +47,16 @@ def test_links_between_pages_lead_somewhere():
     for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
         for target in re.findall(r"\]\(([\w./-]+\.md)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).is_file(), f"{page.name} links to {target}"
+
+
+def test_the_readmes_commands_and_code_run(project, capsys):
+    ClaudeLog(project).turn("Why integer cents?", "Floats drift.")
+    readme = (REPOSITORY / "README.md").read_text(encoding="utf-8")
+    lines = [shlex.split(line, comments=True)[1:] for line in readme.splitlines() if line.startswith("chapters ")]
+    shown = [chapters(*words, *["--yes"] * (words == ["init"])).stdout for words in lines if words != ["ui"]]
+    assert len(shown) >= 3 and "**integer cents**" in "".join(shown)
+    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1])
+    assert "**integer cents**" in capsys.readouterr().out
 
 
 if __name__ == "__main__":
