@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint reference setup
+.PHONY: bench demo test lint reference setup
 
 demo: setup
 	$(BIN)/chapters demo
@@ -18,6 +18,10 @@ lint: setup
 
 reference: setup
 	$(BIN)/python -m tests.test_docs
+
+bench: setup
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 setup: $(VENV)/.ready
 
