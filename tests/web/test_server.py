@@ -1,0 +1,100 @@
+"""Who is let in, what bad requests get, and the lists behind the pages."""
+
+import html
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from chapterhouse.web import lists
+from tests.support.logs import ClaudeLog
+from tests.support.store import COMMAND, chapters
+
+
+def test_the_command_prints_its_address_first():
+    with subprocess.Popen([*COMMAND, "ui", "--no-open"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert (address := re.fullmatch(r"http://127\.0\.0\.1:(\d+)/\?token=[\w-]{32}", url))
+            assert "chapters archive" in httpx.get(url, trust_env=False, timeout=60).text
+            assert "Cannot listen" in chapters("ui", "--no-open", "--port", address[1], status=1).stderr
+        finally:
+            process.terminate()
+
+
+def test_only_the_reader_loads_the_web_stack():
+    program = "import sys, chapterhouse.cli.ui_cmd; print({'starlette', 'jinja2', 'uvicorn'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_request_needs_the_token_and_our_host(client):
+    assert client.get("/").status_code == 200
+    assert client.get("/", headers={"Host": "example.invalid"}).status_code == 403
+    client.cookies.clear()
+    for path in ("/", "/?token=wrong", "/?token=é", "/static/reader.js", "/search?q=a"):
+        assert client.get(path).status_code == 403
+
+
+def test_a_write_must_come_from_our_own_page(client, ws):
+    rule = ws.rules.add("Count in cents.")
+    action = re.search(r'method="post" action="([^"]+)', client.get("/rules").text)[1]
+    assert client.post(f"/rules/{rule.id}/approve").status_code == 403
+    assert client.post(action, headers={"Origin": "http://example.invalid"}).status_code == 403
+    assert client.get(action).status_code == 405
+    assert not ws.rules.get(rule.id).approved
+    assert client.post(action).status_code == 303
+    assert ws.rules.get(rule.id).approved
+
+
+def test_empty_pages_say_what_to_do(client):
+    for path, advice in {"/topics": "archive", "/files": "archive", "/rules": "rule add", "/health": "pool"}.items():
+        assert f"chapters {advice}" in client.get(path).raise_for_status().text
+
+
+def test_bad_input_gets_a_clear_error(client, ws, project):
+    ClaudeLog(project).turn("Fix the cart")
+    ws.archive()
+    for path, status, said in [
+        ("/nowhere", 404, "no such page"),
+        ("/chapters/..%2F..%2Fchapters/ledger.sqlite", 404, "No chapter is archived"),
+        ("/sessions/dsh/none", 404, "No session"),
+        ("/artifacts/abcd", 404, "No artifact"),
+        ("/fork?name=none", 404, "No fork"),
+        ("/days?name=soon", 400, "is not a day"),
+        ("/?id=-1", 400, "whole number"),
+        ("/search?q=a&limit=501", 400, "at most 500"),
+        ("/search?q=" + "a" * 4001, 400, "4,000 characters"),
+    ]:
+        response = client.get(path)
+        assert (response.status_code, said in response.text) == (status, True), path
+
+
+@pytest.mark.parametrize("path", ["/", "/files?name=cart.py"])
+def test_lists_page_through_every_session_once(client, ws, project, monkeypatch, path):
+    monkeypatch.setattr(lists, "ROWS", 2)
+    for number in range(5):  # all end in the same second
+        ClaudeLog(project).turn(f"Request number {number}", "Done.", ("Read", {"file_path": "cart.py"}, "text"))
+    ws.archive()
+    seen = []
+    while path:
+        text = client.get(path).text
+        seen += set(re.findall(r"Request number (\d)", text))
+        path = (older := re.search(r'rel="next" href="([^"]+)', text)) and html.unescape(older[1])
+    assert sorted(seen) == list("01234")
+
+
+def test_what_is_taken_out_leaves_every_list(client, ws, project):
+    kept, gone = (ClaudeLog(project, start=f"2026-03-0{day}T09:00") for day in (2, 3))
+    kept.turn("Rotate swordfishery tokens", "Done.", ("Read", {"file_path": "cart.py"}, "text"))
+    gone.turn("Paint zebras green", "Done.", ("Read", {"file_path": "zebras.py"}, "text"))
+    ws.archive()
+
+    def pages():
+        return "".join(client.get(path).text for path in ("/", "/topics", "/files"))
+
+    assert all(word in pages() for word in ("swordfishery", "zebras", "2 chapters"))
+    ws.redact("swordfishery")
+    ws.forget(gone.session)
+    assert [word for word in ("swordfishery", "zebras", "2 chapters", "cart.py") if word in pages()] == ["cart.py"]
