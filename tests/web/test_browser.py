@@ -144,8 +144,9 @@ def test_a_teammates_sessions_and_rules(visit, tmp_path):
     page.locator("#search input").fill("retries")
     page.locator(".hit", has_text="desktop").click()
     expect(page.locator(".user .prose")).to_have_text("Tune the webhook retries")
+    expect(page.locator(".contents .number")).to_have_text("1")
     page.get_by_role("link", name="Health").click()
-    page.get_by_role("link", name="1 rules to review").click()
+    page.get_by_role("link", name="1 rule to review").click()
     expect(page.locator(".wording")).to_have_text("Count money in <integer> cents.")
     for button, state in [("Approve", (True, False)), ("Pin", (True, True)), ("Revoke", (False, False))]:
         with page.expect_navigation():

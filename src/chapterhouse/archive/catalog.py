@@ -20,6 +20,8 @@ from chapterhouse.base.text import ELLIPSIS, one_line
 
 _PLAIN_NAME = re.compile(r"(?!(?:artifacts|con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w(?:[\w.-]{0,78}\w)?", re.I | re.A)
 _SESSION = "SELECT id, host, name, folder, parent, relation FROM sessions WHERE workspace = ?"
+# In a pool, a chapter's file name follows its folder's, which is most often a UUID with digits of its own.
+_MIRRORED_NUMBER = re.compile(r"(?:|[\w-]*?-[0-9a-f]{12}|.*?)-(\d{3,9})-")
 _FILES_IN_A_LINE = 4
 
 
@@ -136,7 +138,8 @@ class Catalog:
         front = chapter.front
         folder, _, name = ("", "", path.rpartition("/")[2]) if self.is_mirror else path.partition("/chapters/")
         session = self.add_session(front.host, front.session, front.parent, front.relation, folder)
-        number = re.match(r"\d{1,9}", name)
+        mirrored = self.is_mirror and _MIRRORED_NUMBER.match(name.removeprefix(front.session))
+        number = mirrored or re.match(r"(\d{1,9})", name)
         line = _contents_line(f"{self.store.folder}/{path}", front.title, front.files)
         document = self.ledger.value(
             "INSERT INTO documents (workspace, path, digest, size) VALUES (?, ?, ?, ?) RETURNING id",
@@ -144,7 +147,7 @@ class Catalog:
         )
         self.ledger.run(
             "INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(document, session.id, int(number[0]) if number else 0, front.log, *front.seq, front.sha256, front.title),
+            *(document, session.id, int(number[1]) if number else 0, front.log, *front.seq, front.sha256, front.title),
             *(front.started, front.ended, as_json(front.topics), as_json(front.files), line),
             as_json(chapter.turns),
         )

@@ -215,6 +215,7 @@ class Workspace:
             return forget(catalog, session, dry_run=dry_run)
 
     def _related(self, ledger: Ledger, *, everything: bool, skipped: list[Problem] | None = None) -> list[Catalog]:
+        ledger.require(PART)
         if os.path.lexists(self.root / MIRROR) or ledger.value(
             "SELECT 1 FROM workspaces WHERE root = ?", f"mirror:{self.root}"
         ):

@@ -10,7 +10,6 @@ from chapterhouse.archive import enrichment, overview
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.chapter import readable_span
 from chapterhouse.archive.overview import ChapterRow, Position, SessionRow
-from chapterhouse.archive.schema import PART
 from chapterhouse.archive.store import ENRICHED
 from chapterhouse.base.errors import NotFoundError, Problem
 from chapterhouse.base.ledger import Ledger
@@ -67,7 +66,7 @@ class Library:
 
 @contextmanager
 def library(workspace: Workspace) -> Iterator[Library]:
-    with Ledger(workspace.home, PART) as ledger:
+    with Ledger(workspace.home) as ledger:
         problems: list[Problem] = []
         yield Library(workspace._related(ledger, everything=False, skipped=problems), problems)
 
