@@ -12,8 +12,8 @@ import pytest
 
 from chapterhouse.base.errors import NewerFormatError
 from chapterhouse.remote import s3
+from chapterhouse.remote.branch import WrongRemoteError
 from chapterhouse.remote.seam import MAX_FILE_BYTES, DamagedError, RejectedError, RemoteError, UnreachableError
-from chapterhouse.sync.connection import WrongRemoteError
 from tests.support import logs
 from tests.support.devices import Device, body
 from tests.support.programs import REPOSITORY

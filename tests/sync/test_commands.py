@@ -132,8 +132,8 @@ def test_a_password_logs_in_to_a_real_http_server_and_shows_nowhere(device, orig
     for command in (["sync", "status"], ["sync", "status", "--json"], ["sync", "log"], ["config"], ["status"]):
         run(*command)
     assert "s3cr3t" not in "".join(outputs)
-    assert holders(one.home, "s3cr3t") == ["chapters/sync/login.json"]
-    assert os.name == "nt" or (one.state / "sync/login.json").stat().st_mode & 0o077 == 0
+    assert holders(one.home, "s3cr3t") == ["chapters/sync/git/login.json"]
+    assert os.name == "nt" or (one.state / "sync/git/login.json").stat().st_mode & 0o077 == 0
 
 
 @posix_only

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from chapterhouse.base.errors import NewerFormatError
-from chapterhouse.sync.connection import WrongRemoteError
+from chapterhouse.remote.branch import WrongRemoteError
 from chapterhouse.sync.manifest import index_path
 from chapterhouse.sync.state import State
 from tests.support import git_server

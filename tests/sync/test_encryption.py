@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from chapterhouse.remote.branch import NotEncryptedError, WrongRemoteError
 from chapterhouse.remote.keys import NoKeyError, WrongKeyError
-from chapterhouse.sync.connection import NotEncryptedError, WrongRemoteError
 from tests.support import git_server
 from tests.support.devices import body, codes
 from tests.support.logs import ALL, DshLog

@@ -284,7 +284,7 @@ def test_a_push_gives_up_after_a_bounded_number_of_rejections(a, monkeypatch):
         patch.setattr("random.uniform", lambda *_: 0)
         with pytest.raises(RejectedError):
             a.push()
-    assert len(tries) == 8
+    assert len(tries) == 12
     assert a.status().last_error == "Another device pushed first."
     assert actions(a.push()) == ["new"]
     assert a.status().last_error is None

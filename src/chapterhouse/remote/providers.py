@@ -46,15 +46,15 @@ def shown(url: str) -> str:
 
 
 def open_remote(
-    url: str, cache_folder: Path, *, branch: str = "main", timeout: float = 600, author: str = "device", login: str = ""
+    url: str, cache_folder: Path, *, branch: str = "main", timeout: float = 600, author: str = "device"
 ) -> Remote:
     """A client that has not used the network yet. The caller closes it.
 
     `cache_folder` belongs in the state folder. One process at a time may fetch or commit through it.
-    Credentials are those in the URL, else `login`, else those that `save_login` kept, else the environment's.
+    Credentials are those in the URL, else those that `save_login` kept, else the environment's.
     """
     address = parse(url)
-    address = Address(address.url, address.login or login or _saved_login(address.url, cache_folder))
+    address = Address(address.url, address.login or _saved_login(address.url, cache_folder))
     if kind(url) == "s3":
         from chapterhouse.remote.s3 import S3Remote
 

@@ -8,13 +8,12 @@ import msgspec
 
 from chapterhouse.base import config
 from chapterhouse.base.errors import ChapterhouseError, Problem
-from chapterhouse.remote import providers
+from chapterhouse.remote import branch, providers
 from chapterhouse.remote.address import Address
 from chapterhouse.remote.device import device_id, known_device
-from chapterhouse.remote.marker import read_marker
-from chapterhouse.remote.seam import DamagedError, Remote, RemoteError, UnknownHeadError, Write, is_plain_path
+from chapterhouse.remote.seam import DamagedError, Remote, UnknownHeadError, Write, is_plain_path
 from chapterhouse.sync import manifest as formats
-from chapterhouse.sync.manifest import DEVICES, INDEX, DeviceNote, Luggage, Manifest, Versioned, index_path
+from chapterhouse.sync.manifest import DEVICES, INDEX, DeviceNote, Luggage, Manifest, index_path
 from chapterhouse.sync.settings import Link, SyncSettings
 from chapterhouse.sync.state import State, now
 
@@ -34,37 +33,18 @@ class NotLinkedError(ChapterhouseError):
         super().__init__("This device is not linked to a remote.", "Run `chapters sync link URL`.")
 
 
-class NotEncryptedError(ChapterhouseError):
-    code = "not-encrypted"
-
-
-class WrongRemoteError(RemoteError):
-    code = "wrong-remote"
-
-
-class Login(Versioned, kw_only=True):
-    url: str
-    login: str
-
-
-def login_file(home: Path) -> Path:
-    return home / "sync" / "login.json"
-
-
 def cache_folder(home: Path) -> Path:
     return home / "sync" / "git"
 
 
-def transport(home: Path, address: Address, branch: str, settings: SyncSettings) -> Remote:
-    if providers.kind(address.url) == "treedx":
-        raise WrongRemoteError(
+def transport(home: Path, url: str, branch_name: str, settings: SyncSettings) -> Remote:
+    if providers.kind(url) == "treedx":
+        raise branch.WrongRemoteError(
             "TreeDX can lose a commit when two devices push at once, so it holds pools but not sessions.",
             "Link a git repository or an s3:// bucket.",
         )
     author, timeout = (known_device(home) or "device")[:8], settings.timeout_seconds
-    return providers.open_remote(
-        address.url, cache_folder(home), branch=branch, timeout=timeout, author=author, login=address.login
-    )
+    return providers.open_remote(url, cache_folder(home), branch=branch_name, timeout=timeout, author=author)
 
 
 def device_write(home: Path) -> Write:
@@ -90,23 +70,11 @@ class Connection:
     def transport(self) -> Remote:
         if not self.link.url:
             raise NotLinkedError
-        address, file = self.address, login_file(self.home)
-        if not address.login and file.exists():
-            saved = formats.decode(file.read_bytes(), Login, str(file))
-            address = Address(address.url, saved.login if saved.url == address.url else "")
-        return transport(self.home, address, self.link.branch, self.settings)
+        return transport(self.home, self.link.url, self.link.branch, self.settings)
 
     @cached_property
     def remote(self) -> Remote:
-        if not self.link.key:
-            return self.transport
-        from chapterhouse.remote.age import AgeRemote, RepositoryKey
-        from chapterhouse.remote.keys import Keyring
-
-        identities = Keyring(self.home).identities()
-        return AgeRemote(
-            self.transport, RepositoryKey.unlock(self.transport, self.head or "", identities, self.link.key)
-        )
+        return branch.unlocked(self.transport, self.head, self.home, self.link.key)
 
     def close(self) -> None:
         if "transport" in vars(self):
@@ -132,13 +100,13 @@ class Connection:
     def refresh(self) -> None:
         """Fetch, and read the manifests that changed."""
         if self.link.encrypt and not self.link.key and not self.settings.plaintext_fallback:
-            raise NotEncryptedError(
+            raise branch.NotEncryptedError(
                 "Encryption was asked for, but the remote is not encrypted.",
                 "Link an empty branch with --encrypt, or link this one again without it.",
             )
         since, head = self.head, self.transport.fetch()
         if head is None or head != since:
-            self._check_marker(head)
+            branch.check_unchanged(self.transport, head, PURPOSE, encrypted=bool(self.link.key), hint=LINK_AGAIN)
         self.head = head
         remote = self.remote  # a device without the key stops here
         with self.state.ledger.transaction():
@@ -153,14 +121,6 @@ class Connection:
                     self._take_changes(remote, None, head)
             self.state.set("remote:head", head)
             self.state.set("fetched", now())
-
-    def _check_marker(self, head: str | None) -> None:
-        marker = read_marker(self.transport, head)
-        if marker is None or marker.purpose != PURPOSE:
-            raise WrongRemoteError(f"The branch {self.link.branch} is no longer the one that was linked.", LINK_AGAIN)
-        if marker.encrypted != bool(self.link.key):
-            change = "is now" if marker.encrypted else "is no longer"
-            raise WrongRemoteError(f"The remote {change} encrypted, so nothing was synced.", LINK_AGAIN)
 
     def _take_changes(self, remote: Remote, since: str | None, head: str) -> None:
         for path, present in remote.changes(since, head, INDEX) + remote.changes(since, head, DEVICES):

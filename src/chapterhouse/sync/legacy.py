@@ -16,11 +16,11 @@ from chapterhouse.hosts.transfer.dsh import DshStore
 from chapterhouse.hosts.transfer.dsh_format import read_header
 from chapterhouse.hosts.transfer.model import FORK_MARK, Identity, split_fork
 from chapterhouse.remote.address import Address
+from chapterhouse.remote.branch import WrongRemoteError
 from chapterhouse.remote.git import GitRemote
 from chapterhouse.remote.keys import GET_A_KEY, Keyring, NoKeyError
 from chapterhouse.remote.marker import read_marker
 from chapterhouse.sync import places, segments
-from chapterhouse.sync.connection import WrongRemoteError
 from chapterhouse.sync.digest import Hasher
 from chapterhouse.sync.manifest import History, Manifest, free_label
 from chapterhouse.sync.pull import Pull

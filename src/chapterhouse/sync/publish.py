@@ -1,21 +1,16 @@
 """One commit on the remote, and its entry in the ledger. Another device's commit makes it start over."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
-from typing import TypeVar
 
 import msgspec
 
 from chapterhouse.remote.device import device_id
-from chapterhouse.remote.seam import RejectedError, Write
+from chapterhouse.remote.seam import Write
 from chapterhouse.sync import segments
-from chapterhouse.sync.body import ChangedError
 from chapterhouse.sync.connection import device_write
 from chapterhouse.sync.manifest import DEVICES, Item, Luggage, Manifest, index_path
 from chapterhouse.sync.run import Run
-
-ATTEMPTS = 8
 
 
 class Commit:
@@ -70,18 +65,3 @@ class Commit:
             for path, data in notes:
                 state.set(f"remote:{path}", (data or b"").decode())
             state.set("remote:head", connection.head)
-
-
-T = TypeVar("T")
-
-
-def persistently(attempt: Callable[[], T]) -> T:
-    """Call `attempt`, which fetches, plans and commits, until no other writer gets in its way."""
-    for number in range(1, ATTEMPTS):
-        try:
-            return attempt()
-        except (RejectedError, ChangedError):
-            from random import uniform
-
-            time.sleep(uniform(0, 0.05 * 2**number))
-    return attempt()

@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from chapterhouse.archive import exchange
 from chapterhouse.base.errors import ChapterhouseError, UnsafePathError
 from chapterhouse.hosts.transfer.model import Mentions, split_fork
+from chapterhouse.remote.branch import persistently
 from chapterhouse.remote.seam import DamagedError, RemoteError, Write, is_plain_path
 from chapterhouse.sync import luggage, segments
-from chapterhouse.sync.body import Base
+from chapterhouse.sync.body import Base, ChangedError
 from chapterhouse.sync.compare import Standing, standings
 from chapterhouse.sync.manifest import History, Item, Manifest, free_label
-from chapterhouse.sync.publish import Commit, persistently
+from chapterhouse.sync.publish import Commit
 from chapterhouse.sync.reports import Action, FileChange, SyncReport, Unsent
 from chapterhouse.sync.run import Archive, Run
 from chapterhouse.sync.session import Session
@@ -66,7 +67,7 @@ def push(run: Run, archive: Archive, only: Collection[tuple[str, str]] | None = 
         pushing.report.head = run.connection.head
         return pushing.report
 
-    return run.record(persistently(attempt))
+    return run.record(persistently(attempt, ChangedError))
 
 
 class _Push:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from chapterhouse.remote.branch import persistently
 from chapterhouse.remote.seam import Write, is_plain_path
 from chapterhouse.sync import segments
 from chapterhouse.sync.manifest import Manifest
-from chapterhouse.sync.publish import Commit, persistently
+from chapterhouse.sync.publish import Commit
 from chapterhouse.sync.pull import Pull
 from chapterhouse.sync.push import push
 from chapterhouse.sync.reports import FileChange, SyncReport
