@@ -84,3 +84,17 @@ def test_the_printed_command_starts_a_session_that_numbers_on(ws, project, host,
     assert chapter.path.startswith(f".dsh-chapters/{parent.session}/chapters/002-")
     assert archived(project).count("rm -rf x") == 1 and "Be brief." in archived(project)
     assert len(ws.toc(child.session).chapters) == 2 and "in the installer" in carried(ws, child)
+
+
+def test_a_command_is_a_request_only_if_the_model_takes_it_up(ws, project):
+    log = ClaudeLog(project).turn("<command-name>/review</command-name><command-args>billing</command-args>")
+    log.prompt("<command-name>/compact</command-name>")
+    log.prompt("<local-command-stdout>Compacted</local-command-stdout>")
+    log.turn("go on")
+    assert "/review" in carried(ws, log) and "/compact" not in carried(ws, log)
+
+
+def test_prompts_past_the_most_are_counted(ws, log):
+    for number in range(23):
+        log.prompt(f"Mind requirement{number} carefully")
+    assert "3 prompts that only the chapters have" in carried(ws, log)

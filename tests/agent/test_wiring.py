@@ -133,3 +133,11 @@ def test_the_users_own_codex_hook_stays_trusted_when_ours_before_it_goes(home):
     config.write_text(config.read_text() + "".join(trust))
     chapters("uninit", "--yes")
     assert tomllib.loads(config.read_text()) == {"hooks": {"state": {f"{hooks}:stop:0:0": {"trusted_hash": "1"}}}}
+
+
+def test_a_comment_after_our_table_stays(home):
+    chapters("init", "--host", "codex", "--yes")
+    config, added = home / "codex/config.toml", '# important\n[profiles.work]\nmodel = "o3"\n'
+    config.write_text(f"{config.read_text()}\n{added}")
+    chapters("uninit", "--yes")
+    assert config.read_text().lstrip() == added

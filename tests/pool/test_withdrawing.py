@@ -2,6 +2,7 @@
 
 import os
 
+from tests.support.logs import ClaudeLog
 from tests.support.store import chapters, git, holders
 from tests.support.team import work
 
@@ -74,3 +75,44 @@ def test_a_forgotten_session_leaves_this_mirror_and_can_still_be_withdrawn(team)
     assert a.ws.search("kumquat").total == 0 and b.ws.pool.pull().pulled == 1
     a.ws.pool.remove("s1")
     assert b.ws.pool.pull().removed == 1
+
+
+def test_a_rule_with_a_redacted_string_is_withdrawn(team, git_url, home):
+    a, _ = team
+    a.ws.rules.add("Deploy with Kumquat-Zebra7 only.")
+    a.ws.pool.push()
+    a.ws.redact("Kumquat-Zebra7")
+    a.ws.pool.push()
+    assert at_head(git_url, home, "kumquat") == []
+
+
+def test_a_withdrawal_covers_later_subagents_and_the_next_pool(team, home):
+    a, b = team
+    work(a, "s1", "My kumquat salary")
+    a.ws.pool.push()
+    b.ws.pool.pull()
+    b.ws.pool.remove("s1")
+    ClaudeLog(a.use().project, "s1", agent="a1").turn("More kumquat")
+    a.ws.archive()
+    assert a.ws.pool.push().published == 0
+    git(home, "init", "--bare", "new.git")
+    a.ws.pool.link(home / "new.git")
+    assert a.ws.pool.push().published == 0
+
+
+def test_a_teammates_leak_can_be_withdrawn_after_redacting_it(team):
+    a, b = team
+    work(a, "s1", "Use Kumquat-Zebra7 for staging")
+    a.ws.pool.push()
+    b.ws.pool.pull()
+    [hit] = b.ws.search("staging").hits
+    assert "still has it, in s1" in b.ws.redact("Kumquat-Zebra7").problems[0].message
+    assert b.ws.pool.remove(hit.path).sent and a.ws.pool.pull().removed == 1
+
+
+def test_privacy_holds_before_archiving_and_for_a_continuation(team):
+    a, _ = team
+    ClaudeLog(a.use().project, "s1").turn("My kumquat salary")
+    a.ws.pool.keep_private("s1")
+    ClaudeLog(a.project, start="2026-03-09T09:00").turn(a.ws.continue_session("s1").text, "On with the kumquat.")
+    assert (a.ws.archive().chapters, a.ws.pool.push().published) == (1, 0)

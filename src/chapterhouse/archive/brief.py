@@ -46,7 +46,9 @@ def brief(catalog: Catalog, session: Session, room: Room, *, opening: str = "", 
             return f"{FOLDER}/{path}" if path else complete
 
         for number, (key, text) in enumerate(doing.prompts):
-            heading = "The user then added" if number else "The user's latest request, word for word"
+            heading = "The user then added" if number else "The user asked, word for word"
+            if number == 1 and doing.dropped:
+                heading += f" {count(doing.dropped, 'prompt')} that only the chapters have, and then"
             parts.append(Part(heading, text, source(key)))
         if plan := str(doing.plan):
             parts.append(Part("The current plan", plan, source(doing.plan_key)))

@@ -7,10 +7,10 @@ import msgspec
 from chapterhouse.archive.catalog import Catalog, Session
 from chapterhouse.archive.render import without_own
 from chapterhouse.archive.signature import terms
-from chapterhouse.hosts.model import Message
+from chapterhouse.hosts.model import COMMAND, Message
 from chapterhouse.hosts.plans import PLANNING_TOOLS, Plan
 
-_MOST_PROMPTS = 5
+_MOST_PROMPTS = 20
 # More than any host takes, so whoever packs a longer prompt says that it is cut.
 _LONGEST_PROMPT = 400_000
 
@@ -20,6 +20,10 @@ class Work(msgspec.Struct):
 
     prompts: list[tuple[int, str]] = []
     """Each one's message key and text."""
+    dropped: int = 0
+    """How many more came after the first."""
+    command: list[tuple[int, str]] = []
+    """The last slash command, which is a request only if the model takes it up."""
     plan: Plan = Plan()
     plan_key: int = 0
     inherits: bool = True
@@ -35,23 +39,36 @@ class Work(msgspec.Struct):
         self.seq, self.time = message.seq, message.time
         typed = []
         for block in message.blocks:
-            if block.kind == "prompt":
+            if block.kind == "prompt" and block.name == COMMAND:
+                self.command = [(message.key, block.text)]
+            elif block.kind == "prompt":
                 typed.append(block.text if (rest := without_own(block)) is None else rest)
+            elif block.kind == "injected" and block.name.endswith(("stdout", "stderr")):
+                self.command = []
             elif block.kind in ("reply", "call"):
+                for key, text in self.command:
+                    self._asked(key, text)
                 self.answered = block.kind == "reply"
                 if block.name in PLANNING_TOOLS:
                     self.plan, self.plan_key = self.plan.after(block), message.key
         if text := "\n\n".join(filter(None, typed)):
-            if self.answered and len(terms(text)) >= 2:
-                self.prompts, self.inherits = [], False
-            self.prompts.append((message.key, text))
-            del self.prompts[1 : -_MOST_PROMPTS + 1]
-            self.answered = False
+            self._asked(message.key, text)
+
+    def _asked(self, key: int, text: str) -> None:
+        if self.answered and len(terms(text)) >= 2:
+            self.prompts, self.dropped, self.inherits = [], 0, False
+        self.prompts.append((key, text))
+        if len(self.prompts) > _MOST_PROMPTS:
+            del self.prompts[1]
+            self.dropped += 1
+        self.answered, self.command = False, []
 
     def cleaned(self, clean: Callable[[str], str]) -> "Work":
-        prompts = [(key, clean(text)[:_LONGEST_PROMPT]) for key, text in self.prompts]
+        prompts, command = (
+            [(key, clean(text)[:_LONGEST_PROMPT]) for key, text in texts] for texts in (self.prompts, self.command)
+        )
         plan = Plan(clean(self.plan.text), tuple((clean(status), clean(text)) for status, text in self.plan.tasks))
-        return msgspec.structs.replace(self, prompts=prompts, plan=plan)
+        return msgspec.structs.replace(self, prompts=prompts, command=command, plan=plan)
 
 
 def of_session(catalog: Catalog, session: Session, depth: int = 0) -> Work:

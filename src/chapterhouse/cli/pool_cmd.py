@@ -134,12 +134,12 @@ def remove(target: str, as_json: bool, yes: bool) -> None:
 @click.option("--undo", is_flag=True, help="Let it be published after all.")
 @yes_option
 def private(session: str, undo: bool, yes: bool) -> None:
-    """Never publish a session or its subagents. This works before linking, too.
+    """Never publish a session, nor its subagents, continuations and forks. This works before linking, too.
 
     Example: chapters pool private 3f2a
     """
     published = workspace().pool.keep_private(session, not undo)
-    say("The next push publishes it." if undo else "It stays on this device from now on.")
+    say("The next push publishes it." if undo else "It stays out of every pool from now on.")
     if published and not undo:
         note(f"The pool has {count(published, 'chapter')} of it. `chapters pool remove {session}` withdraws them.")
 

@@ -1,5 +1,6 @@
 """Push, pull, remove and status."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -48,6 +49,7 @@ def push(connection: Connection, on_progress: OnProgress) -> PoolReport:
         report.published += sum(not one.source.endswith(ENRICHED) for one in commit.new)
         report.withdrawn += sum(not entry.path.endswith(ENRICHED) for _, entry in commit.withdrawn)
         report.rules += sum(path.startswith("rules/") and data is not None for path, data in commit.own.items())
+        report.changes += len(commit.new) + len(commit.own)
         report.artifacts += commit.artifacts
         if len(commit.new) < CHAPTERS_PER_COMMIT:
             break
@@ -83,6 +85,10 @@ def plan_removal(site: Site, target: str) -> tuple[PoolRemoval, Withdrawal]:
     """`target` is a chapter's path, in the store or in the mirror, or a session, or a rule."""
     catalogs = [site.local, site.mirror]
     if "/chapters/" in f"/{target}".replace("\\", "/"):
+        inside = "/".join(re.sub(r":\d+$", "", target.replace("\\", "/")).split("/")[-3:])
+        sql = "SELECT digest FROM pool_entries WHERE pool = ? AND path = ? AND state != 'mirrored'"
+        if digest := site.ledger.value(sql, site.name, inside):  # it is redacted or damaged, so not in the mirror
+            return PoolRemoval(chapters=[inside]), Withdrawal([digest])
         file = listing.locate(catalogs, target)
         digest = sha256(data := file.read_bytes()).hexdigest()
         front = chapter.parse("/".join(file.parts[-3:]), data).front
@@ -104,6 +110,8 @@ def plan_removal(site: Site, target: str) -> tuple[PoolRemoval, Withdrawal]:
     with suppress(NotFoundError):
         rule = rules.find(site, target)
         return PoolRemoval(rules=[rule.id]), Withdrawal([rule.id])
+    if site.ledger.value("SELECT 1 FROM pool_notes WHERE pool = ? AND substr(path, 7, 12) = ?", site.name, target):
+        return PoolRemoval(rules=[target]), Withdrawal([target])
     raise NotFoundError(f"{target!r} is no chapter, session or rule here.", "A search gives a chapter's path.")
 
 
@@ -115,7 +123,7 @@ def _sessions(site: Site, catalogs: list[Catalog], wanted: str) -> Iterator[tupl
         with suppress(NotFoundError):
             found = found or [catalog.find_session(wanted)[1:3]]
     for host, name in found[:1]:
-        yield from ((host, one) for one in outgoing.with_subagents(site, [name]))
+        yield from ((host, one) for one in outgoing.family(site, [name], only_subagents=True))
 
 
 def remove(connection: Connection, target: str) -> PoolRemoval:

@@ -8,10 +8,10 @@ from platform import node
 
 from chapterhouse.archive import tombstones
 from chapterhouse.base import config
-from chapterhouse.base.errors import ChapterhouseError, NewerFormatError, Problem
+from chapterhouse.base.errors import AmbiguousError, ChapterhouseError, NewerFormatError, NotFoundError, Problem
 from chapterhouse.base.files import write_file
 from chapterhouse.base.home import LOCK_PATIENCE_SECONDS, locked
-from chapterhouse.pool.formats import FORMAT, PURPOSE
+from chapterhouse.pool.formats import FORMAT, PURPOSE, WITHDRAWALS, Withdrawal, named
 from chapterhouse.pool.intake import Intake, forget_mirror
 from chapterhouse.pool.settings import Link, PoolSettings
 from chapterhouse.pool.site import MARKER, Site, now
@@ -72,7 +72,10 @@ class Connection:
             since, changes = None, self.remote.changes(None, head or "")
         stones = tombstones.load(site.home).count
         if since is None:
+            times = {name: site.get(name) for name in ("pulled", "pushed")}
             forget_mirror(site)
+            for name, value in times.items():
+                site.put(name, value)
             shutil.rmtree(store.root, ignore_errors=True)
             store.root.mkdir(mode=0o700, exist_ok=True)
             write_file(store.file(".gitignore"), b"*\n")
@@ -100,6 +103,8 @@ def connected(site: Site, patience: float = LOCK_PATIENCE_SECONDS) -> Iterator[C
             try:
                 yield connection
             except (ChapterhouseError, OSError) as error:
+                if isinstance(error, NotFoundError | AmbiguousError):
+                    raise
                 site.put("error", f"{now()} {error}")
                 raise
 
@@ -140,6 +145,7 @@ def inspect(site: Site, url: str, branch_name: str, *, encrypt: bool, apply: boo
         if apply:
             link = Link(providers.normalized(url), branch_name, found.key.fingerprint if found.key else "")
             if link != site.link:
+                _keep_withdrawals(site)
                 (site.folder / "cache" / "head").unlink(missing_ok=True)
                 forget_mirror(site)
             providers.save_login(url, site.folder / "cache")
@@ -151,10 +157,17 @@ def unlink(site: Site) -> None:
     """The mirror goes. The pool itself, and the rules that were written here, stay."""
     with locked(site.home, f"pool-{site.name}"):
         site.needed_link()
+        _keep_withdrawals(site)
         shutil.rmtree(site.mirror.store.root, ignore_errors=True)
         forget_mirror(site)
         shutil.rmtree(site.folder / "cache", ignore_errors=True)
         site.configure("links", None)
+
+
+def _keep_withdrawals(site: Site) -> None:
+    """What a teammate withdrew must not be published to the next pool either."""
+    for withdrawal in site.notes(WITHDRAWALS, Withdrawal):
+        site.write_own(*named(WITHDRAWALS, identity(site)[0], withdrawal))
 
 
 def _known_paths(site: Site) -> list[str]:

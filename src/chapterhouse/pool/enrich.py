@@ -9,7 +9,7 @@ import httpx
 import msgspec
 
 from chapterhouse.archive import enrichment, upkeep
-from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.chapter import readable_span
 from chapterhouse.archive.enrichment import Enrichment
 from chapterhouse.archive.store import ENRICHED, FOLDER
@@ -17,8 +17,10 @@ from chapterhouse.base.errors import ChapterhouseError, ConfigError, NotFoundErr
 from chapterhouse.base.redact import redact
 from chapterhouse.base.text import one_line
 from chapterhouse.pool.formats import encoded
+from chapterhouse.pool.outgoing import private
 from chapterhouse.pool.reports import EnrichReport
 from chapterhouse.pool.settings import EnrichSettings
+from chapterhouse.pool.site import Site
 
 MAX_REPLY_BYTES = 2**20
 _FAILURES_IN_A_ROW = 5
@@ -53,10 +55,11 @@ def enrich(
         raise ConfigError("Enrichment is off: it has no http(s) endpoint, or no model.", hint)
     rows = catalog.ledger.rows(
         "SELECT path, sha256 FROM documents d JOIN chapters c USING (id)"
-        " WHERE workspace = ?1 AND (?2 IS NULL OR session = ?2)"
+        " WHERE workspace = ?1 AND (session = ?2 OR ?2 IS NULL AND session NOT IN"
+        " (SELECT id FROM sessions WHERE name IN (SELECT value FROM json_each(?4))))"
         " AND NOT EXISTS (SELECT 1 FROM documents WHERE workspace = ?1 AND path = d.path || ?3)"
         " ORDER BY ended DESC, path",
-        *(catalog.id, session, ENRICHED),
+        *(catalog.id, session, ENRICHED, as_json(private(Site(catalog.ledger, catalog.store.workspace)))),
     )
     report, failures = EnrichReport(settings.model, 0, len(rows)), 0
     key = os.environ.get(settings.key_variable, "").strip()

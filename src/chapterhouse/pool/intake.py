@@ -133,7 +133,9 @@ class Intake:
             self._report(path, error.message)
 
     def _take_small(self, path: str, data: bytes | None) -> None:
-        if path.startswith(("rules/", formats.WITHDRAWALS, formats.ALIASES)):
+        if path.startswith("rules/") and data and self._is_redacted(path, data):
+            self.site.put_note(path, rules.Proposal("", "", "", "", "", ""))  # only its path, to withdraw it by
+        elif path.startswith(("rules/", formats.WITHDRAWALS, formats.ALIASES)):
             self._note(path, None if data is None or self._is_redacted(path, data) else data)
 
     def _note(self, path: str, data: bytes | None) -> None:

@@ -24,13 +24,19 @@ class Waiting(NamedTuple):
     collections: str = "[]"
 
 
-def with_subagents(site: Site, names: list[str]) -> list[str]:
-    """These sessions, with the subagents of each that the store or the mirror knows."""
+def family(site: Site, names: list[str], *, only_subagents: bool) -> list[str]:
+    """These sessions, with the descendants of each that the store or the mirror knows."""
     return site.ledger.column(
         "WITH RECURSIVE family (name) AS (SELECT value FROM json_each(?) UNION SELECT s.name FROM sessions s, family f"
-        " WHERE s.workspace IN (?, ?) AND s.parent = f.name AND relation = 'subagent') SELECT name FROM family",
-        *(as_json(names), site.local.id, site.mirror.id),
+        " WHERE s.workspace IN (?, ?) AND s.parent = f.name AND (relation = 'subagent' OR NOT ?))"
+        " SELECT name FROM family",
+        *(as_json(names), site.local.id, site.mirror.id, only_subagents),
     )
+
+
+def private(site: Site) -> list[str]:
+    """A continuation or a fork of a private session is the same conversation, so it is private too."""
+    return family(site, site.private, only_subagents=False)
 
 
 def publishable(site: Site) -> tuple[int, int, int]:
@@ -39,7 +45,7 @@ def publishable(site: Site) -> tuple[int, int, int]:
         "SELECT count(DISTINCT s.id), count(DISTINCT c.id), count(DISTINCT artifact) FROM sessions s"
         " JOIN chapters c ON c.session = s.id LEFT JOIN citations ON chapter = c.id"
         " WHERE workspace = ? AND name NOT IN (SELECT value FROM json_each(?))",
-        *(site.local.id, as_json(with_subagents(site, site.private))),
+        *(site.local.id, as_json(private(site))),
     )[0]
     return row[0], row[1], row[2]
 
@@ -57,7 +63,7 @@ def waiting(site: Site, device: str) -> Iterator[Waiting]:
     """Each chapter, and each enrichment of a chapter that this device published, that is to be published."""
     ledger, withdrawn = site.ledger, site.withdrawn()
     saved = msgspec.json.decode(site.get("published") or '["", 0]')
-    private = set(with_subagents(site, site.private)) if site.private else set()
+    kept_back = {*private(site), *family(site, [name for _, name in withdrawn.sessions], only_subagents=True)}
     barred = {*withdrawn.files, *withdrawn.sessions}
     rows = ledger.rows(
         "SELECT d.id, d.path, d.digest, chapter.digest AS described, host, name, log, first, last, started,"
@@ -74,7 +80,7 @@ def waiting(site: Site, device: str) -> Iterator[Waiting]:
     for row in rows:
         place = (row["host"], row["name"])
         overlaps = (one for one in withdrawn.ranges if one[:3] == (*place, row["log"]))
-        if row["name"] in private or not barred.isdisjoint([place, row["digest"], row["described"]]):
+        if row["name"] in kept_back or not barred.isdisjoint([place, row["digest"], row["described"]]):
             continue
         if any(first <= row["last"] and row["first"] <= last for *_, first, last in overlaps):
             continue

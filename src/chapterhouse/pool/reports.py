@@ -38,6 +38,8 @@ class PoolReport(msgspec.Struct):
     artifacts: int = 0
     rules: int = 0
     withdrawn: int = 0
+    changes: int = 0
+    """All files that were sent, but artifacts and derived files."""
     pulled: int = 0
     removed: int = 0
     """The chapters that left the mirror."""
@@ -59,6 +61,7 @@ class PoolReport(msgspec.Struct):
             )
             if number
         ]
+        parts = parts or [f"sent {count(self.changes, 'change')}"] * bool(self.changes)
         return f"{', '.join(parts).capitalize()}." if parts else "The pool and this workspace agree."
 
 

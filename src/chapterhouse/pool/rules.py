@@ -19,6 +19,12 @@ from chapterhouse.remote.seam import DamagedError
 
 MAX_CHARACTERS = 2000
 _FILE = re.compile(r"---\n(.*?)\n---\n(.*)", re.DOTALL)
+# Unicode's default-ignorable characters that are not of a control or format category.
+_IGNORABLE = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8\U000e0000-\U000e0fff]"
+)
+# Emoji and some scripts need a selector or a joiner after a character that is not ASCII.
+_JOINED = re.compile("(?<=[^\x00-\x7f\ufe0f\u200c\u200d])\ufe0f?[\u200c\u200d]?")
 _HEADING = "Rules that the user approved for this project. Follow them:"
 
 
@@ -55,7 +61,8 @@ def flaw(category: str, text: str) -> str | None:
         return f"A rule has 1 to {MAX_CHARACTERS:,} characters."
     if not re.fullmatch(r"\w[\w -]{0,39}", category):
         return "A category is a word or a few, of at most 40 characters."
-    hidden = (c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Co") and c not in "\n\t\u200c\u200d")
+    shown = _JOINED.sub("", text).replace("\n", "").replace("\t", "")
+    hidden = (c for c in shown if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Co") or _IGNORABLE.match(c))
     if character := next(hidden, None):
         return f"A rule cannot hold the invisible character U+{ord(character):04X}."
     return "A rule cannot hold Chapterhouse's own context tag." if OWN_CONTEXT[1:] in text else None
@@ -172,6 +179,6 @@ def _proposals(site: Site) -> dict[str, Proposal]:
     withdrawn, stones = set(site.withdrawn().files), tombstones.load(site.home)
     proposals: dict[str, Proposal] = {}
     for rule in sorted(found, key=lambda rule: (rule.created, rule.digest, rule.device)):
-        if rule.digest[:12] not in withdrawn and not stones.find(rule.text):
+        if rule.text and rule.digest[:12] not in withdrawn and not stones.find(rule.text):
             proposals.setdefault(rule.digest, rule)
     return proposals

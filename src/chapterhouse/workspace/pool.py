@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from chapterhouse.archive.catalog import Catalog, Session
 from chapterhouse.archive.opening import ready
 from chapterhouse.base import config
-from chapterhouse.base.errors import UsageError
+from chapterhouse.base.errors import NotFoundError, UsageError
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.pool import rules
 from chapterhouse.pool.settings import Pools, PoolSettings
@@ -44,6 +44,19 @@ def leading_rules(catalog: Catalog, session: Session | None, room: int) -> str:
 
     about = [text for _, text in work.of_session(catalog, session).prompts] if session else []
     return rules.packed(binding, " ".join(about or listing.latest(catalog, 5)[1]), room)
+
+
+def _session_id(site: Site, wanted: str) -> str:
+    """Of an archived session, or of one that has only a log so far."""
+    from chapterhouse.archive import discover
+
+    try:
+        return site.local.find_session(wanted).name
+    except NotFoundError:
+        running = {log.session for log in discover.in_hosts([]) if wanted and log.session.startswith(wanted)}
+        if wanted not in running and len(running) != 1:
+            raise
+        return wanted if wanted in running else running.pop()
 
 
 class _Part:
@@ -122,10 +135,10 @@ class Pool(_Part):
             return actions.plan_removal(site, wanted)[0] if dry_run else actions.remove(connected, wanted)
 
     def keep_private(self, session: str, private: bool = True) -> int:
-        """Never publish a session or its subagents. Returns how many of its chapters the pool has already."""
+        """Never publish a session or its descendants. Returns how many of its chapters the pool has already."""
         with self._site() as site:
             known = site.private_here()
-            name = session if session in known else site.local.find_session(session).name
+            name = session if session in known else _session_id(site, session)
             site.configure("private", sorted({*known, name} if private else set(known) - {name}))
             sql = "SELECT count(*) FROM pool_entries WHERE pool = ? AND session = ? AND path GLOB '*.md'"
             return int(site.ledger.value(sql, site.name, name))

@@ -13,6 +13,7 @@ from chapterhouse.archive.upkeep import writing
 from chapterhouse.base import config
 from chapterhouse.base.errors import ChapterhouseError, Problem, UsageError
 from chapterhouse.base.ledger import Ledger
+from chapterhouse.pool import formats
 from chapterhouse.pool.settings import Pools
 from chapterhouse.pool.site import Site
 from chapterhouse.search.index import Index
@@ -70,16 +71,20 @@ def _sweep_pools(ledger: Ledger, roots: list[Path], removal: Removal) -> None:
     for root in dict.fromkeys([*roots, *map(Path, config.load(ledger.home, Pools).links)]):
         site = Site(ledger, root)
         for path, data in site.own_files("rules"):
-            if stones.find(data.decode(errors="replace")):
+            if (rule := formats.RULE_PATH.fullmatch(path)) and stones.find(data.decode(errors="replace")):
+                site.write_own(*formats.named(formats.WITHDRAWALS, rule[2], formats.Withdrawal([rule[1]])))
                 (site.folder / "own" / path).unlink()
         try:
             refreshed(site)
         except (ChapterhouseError, OSError) as error:
             removal.problems.append(Problem("warning", "skipped", f"Skipped its pool's mirror: {error}", str(root)))
-        if site.link and root == roots[-1]:
-            text = "The pool is not changed yet. `chapters pool push` replaces what this device published with a secret"
-            text += ", and `chapters pool remove` withdraws anything else."
-            removal.problems.append(Problem("warning", "pooled", text))
+        sql = "SELECT DISTINCT session FROM pool_entries WHERE pool = ? AND state IN ('redacted', 'forgotten')"
+        if sessions := ledger.column(sql, site.name):
+            text = (
+                f"Its pool still has it, in {', '.join(sessions)}. `chapters pool push` replaces the chapters that this"
+                " device published and has redacted. `chapters pool remove SESSION` withdraws a session."
+            )
+            removal.problems.append(Problem("warning", "pooled", text, str(root)))
 
 
 def forget(catalog: Catalog, wanted: str, *, dry_run: bool) -> Removal:

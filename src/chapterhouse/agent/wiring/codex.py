@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,16 @@ import tomlkit
 from chapterhouse.agent.wiring.edits import Change, Wiring, json_change, text_of
 from chapterhouse.agent.wiring.hooks import SERVER, is_ours, server, set_hooks
 from chapterhouse.hosts import HOSTS
+
+
+def _with_comments(before: str, after: str) -> str:
+    """tomlkit takes the comments that follow a table for a part of it, and removes them with it."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    lines: list[str] = []
+    for change, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        lines += new[new_start:new_end]
+        lines += [line for line in old[start:end] if change != "equal" and line.lstrip().startswith("#")]
+    return "".join(lines)
 
 
 class CodexWiring(Wiring):
@@ -35,13 +46,17 @@ class CodexWiring(Wiring):
     def _config(self, text: str, install: bool) -> str:
         document = tomlkit.parse(text)
         present = document.unwrap().get("mcp_servers", {}).get(SERVER, {})
+        if install and not present and not re.search(r"(?m)^\s*mcp_servers\s*[=.]", text):
+            # At the end: tomlkit would put it between a comment and the table that this describes.
+            ours = tomlkit.dumps({"mcp_servers": {SERVER: server(self.home, {})}})
+            return self._config(text + "\n" * (2 - text.endswith("\n")) * bool(text) + ours, install)
         if install and (wanted := server(self.home, present)) != present:
             document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))[SERVER] = wanted
         elif present and not install:
             servers: Any = document["mcp_servers"]
             del servers[SERVER]
         self._carry_trust(document.get("hooks", {}).get("state", {}), install)
-        return tomlkit.dumps(document)
+        return _with_comments(text, tomlkit.dumps(document))
 
     def _carry_trust(self, trust: Any, install: bool) -> None:
         """Trust is kept by position: it moves with a hook that moves, and ends for one that changes or goes."""
