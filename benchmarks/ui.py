@@ -67,6 +67,8 @@ def pages(size):
         "search in one host": "/search?q=default+value+string&host=codex",
         "search in chapters": "/search?q=default+value+string&kind=chapter",
         "search since a month": "/search?q=default+value+string&since=2026-07",
+        "search in one week": "/search?q=default+value+string&since=2026-07-01&until=2026-07-07",
+        "search in a seldom touched file": "/search?q=default+value+string&file=src/m30.py",
         "search in one file": "/search?q=default+value+string&file=src/m1.py",
     }
 

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from chapterhouse.web import lists
-from tests.support.logs import ClaudeLog
+from tests.support.logs import ClaudeLog, CodexLog
 from tests.support.store import COMMAND, chapters
 
 
@@ -98,3 +98,17 @@ def test_what_is_taken_out_leaves_every_list(client, ws, project):
     ws.redact("swordfishery")
     ws.forget(gone.session)
     assert [word for word in ("swordfishery", "zebras", "2 chapters", "cart.py") if word in pages()] == ["cart.py"]
+
+
+def test_filters_find_what_the_command_finds(client, ws, project, monkeypatch):
+    monkeypatch.setattr("chapterhouse.search.ranking._CANDIDATES", 1)
+    monkeypatch.setattr("chapterhouse.search.sources._SIFTED", 2)  # so that some filters pass too few of the best
+    for number in range(30):
+        read = ("Read", {"file_path": f"m{number % 15}.py"}, "webhook " * (number + 1) + "padding " * 900)
+        writer = CodexLog if number % 5 == 0 else ClaudeLog
+        writer(project).turn(f"Request number {number}", "webhook " * (number + 1), read)
+    ws.archive()
+    for filters in ({"host": "claude-code"}, {"host": "codex"}, {"kind": "artifact"}, {"file": "m1.py"}):
+        text = client.get("/search", params={"q": "webhook", "limit": 3, **filters}).text
+        expected = [hit.title for hit in ws.search("webhook", 3, **filters).hits]
+        assert (re.findall(r"Request number \d+", text), len(expected)) == (expected, 3)

@@ -152,10 +152,10 @@ def tallies(catalogs: Sequence[Catalog], kind: Kind, where: str = "1", *paramete
     own: Counter[str] = Counter()
     for at, catalog in enumerate(catalogs):
         ledger = catalog.ledger
-        new = Counter({name: number for name, number in ledger.rows(sql, catalog.id, 0, kind, *parameters)})
+        new = Counter({row[0]: row[1] for row in ledger.rows(sql, catalog.id, 0, kind, *parameters)})
         for other in catalogs[:at]:
             pair = sorted([catalog.id, other.id], reverse=True)
-            new -= Counter({name: number for name, number in ledger.rows(sql, *pair, kind, *parameters)})
+            new -= Counter({row[0]: row[1] for row in ledger.rows(sql, *pair, kind, *parameters)})
         own += new
     return own
 

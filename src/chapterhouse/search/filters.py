@@ -8,6 +8,10 @@ from chapterhouse.archive.store import ENRICHED
 from chapterhouse.base.errors import UsageError
 
 _DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?")
+_TOUCHING = (
+    "SELECT DISTINCT chapter FROM tags WHERE workspace = ?1 AND kind = 'file' AND name IN"
+    " (SELECT name FROM tallies WHERE workspace = ?1 AND twin = 0 AND kind = 'file' AND instr(lower(name), lower(?2)))"
+)
 
 
 class Filters(NamedTuple):
@@ -25,8 +29,8 @@ class Filters(NamedTuple):
             if date is not None and not _DATE.fullmatch(date):
                 raise UsageError(f"{date!r} is not a date.", "Write 2026-01-31, 2026-01 or 2026.")
 
-    def chapters(self, catalog: Catalog) -> list[int] | None:
-        """The chapters that pass, or None if no filter is about chapters."""
+    def chapters(self, catalog: Catalog, among: list[int] | None = None) -> list[int] | None:
+        """The chapters that pass, of all or `among` some. None if all do because no filter is about chapters."""
         file = self.file and self.file.replace("\\", "/").removeprefix(f"{catalog.store.workspace.as_posix()}/")
         exact = self.session and catalog.sessions("name = ?", self.session)
         conditions = {
@@ -39,8 +43,16 @@ class Filters(NamedTuple):
             "started != '' AND started <= ? || '~'": self.until,
         }
         if not (given := {sql: value for sql, value in conditions.items() if value is not None}):
-            return None
-        sql = "SELECT c.id FROM sessions s JOIN chapters c ON c.session = s.id WHERE workspace = ? AND "
+            return among
+        if among is None and file:
+            among = catalog.ledger.column(_TOUCHING, catalog.id, file.removeprefix("./").strip("/"))
+        tables = "sessions s JOIN chapters c"
+        if among is not None:
+            tables, given["c.id IN (SELECT value FROM json_each(?))"] = (
+                "chapters c CROSS JOIN sessions s",
+                as_json(among),
+            )
+        sql = f"SELECT c.id FROM {tables} ON c.session = s.id WHERE workspace = ? AND "
         return catalog.ledger.column(sql + " AND ".join(given), catalog.id, *given.values())
 
     def documents(self, catalog: Catalog, chapters: list[int] | None) -> list[int] | None:

@@ -50,8 +50,13 @@ class SearchResult(msgspec.Struct, frozen=True, omit_defaults=True):
     problems: list[Problem] = []
 
 
-def search(catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters) -> SearchResult:
-    """Search several workspaces as if they were one. Paths are relative to the first."""
+def search(
+    catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters, *, counted: bool = True
+) -> SearchResult:
+    """Search several workspaces as if they were one. Paths are relative to the first.
+
+    Unless `counted`, the total of a search with filters may be too low, which is much faster in a large archive.
+    """
     if not 1 <= limit <= _MOST_HITS:
         raise UsageError(f"The limit must be between 1 and {_MOST_HITS:,}.")
     filters.check()
@@ -66,7 +71,7 @@ def search(catalogs: Sequence[Catalog], query: str, limit: int, filters: Filters
     total = 0
     for source in sources:
         with translated_errors(source.index.folder):
-            matching = source.query(clauses, rarity)
+            matching = source.query(clauses, rarity, 0 if counted else wanted)
             candidates += source.best_pages(matching, wanted)
             total += source.count(matching)
     candidates.sort(key=lambda page: (-page.score, page.path))

@@ -7,11 +7,21 @@ from typing import NamedTuple
 from tantivy import DocAddress, Occur, Query, Searcher
 
 from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.store import ENRICHED
 from chapterhouse.search.filters import Filters
 from chapterhouse.search.index import SCHEMA, Index, translated_errors
 from chapterhouse.search.query import Clause
 
 _MOST_TIES = 5000
+_SIFTED = 12
+_CHAPTERS_BEHIND = (
+    "WITH given AS (SELECT d.id, d.path FROM json_each(?2) j CROSS JOIN documents d ON d.id = j.value)"
+    " SELECT id FROM given JOIN chapters USING (id)"
+    " UNION SELECT chapter FROM given CROSS JOIN citations ON artifact = given.path"
+    " CROSS JOIN documents d ON d.id = chapter WHERE workspace = ?1"
+    " UNION SELECT d.id FROM given CROSS JOIN documents d ON workspace = ?1"
+    " AND d.path = substr(given.path, 1, length(given.path) - length(?3)) WHERE given.path LIKE '%' || ?3"
+)
 
 
 class Page(NamedTuple):
@@ -48,15 +58,17 @@ class Source:
         self.index = index
         self.catalog = index.catalog
         self.searcher = searcher
-        self.chapters = filters.chapters(self.catalog)
-        self._documents = filters.documents(self.catalog, self.chapters)
+        self.chapters: list[int] | None = None
+        self._filters = filters
         self._left_out = left_out
 
     def frequency(self, term: str) -> int:
         with translated_errors(self.index.folder):
             return min(self.searcher.doc_freq("text", term), self.searcher.num_docs)
 
-    def query(self, clauses: Sequence[Clause], rarity: dict[str, float]) -> Query:
+    def query(self, clauses: Sequence[Clause], rarity: dict[str, float], enough: int = 0) -> Query:
+        """With `enough`, a query with filters may match only its best documents, if they are at least so many."""
+
         def weighted(form: tuple[str, ...]) -> Query:
             """Scored by how rare its terms are in all workspaces, not in this one."""
             is_phrase = len(form) > 1
@@ -75,9 +87,20 @@ class Source:
         if self._left_out:
             elsewhere = Query.term_set_query(SCHEMA, "document", self._left_out)
             words = Query.boolean_query([(Occur.Must, words), (Occur.MustNot, elsewhere)])
-        if self._documents is None:
-            return words
-        return _both(words, Query.term_set_query(SCHEMA, "document", self._documents))
+        documents = self._sifted(words, enough) if enough and any(self._filters) else None
+        if documents is None:
+            self.chapters = self._filters.chapters(self.catalog)
+            documents = self._filters.documents(self.catalog, self.chapters)
+        return words if documents is None else _both(words, Query.term_set_query(SCHEMA, "document", documents))
+
+    def _sifted(self, words: Query, enough: int) -> list[int] | None:
+        """Those of the best documents that pass, or None if too few do. It spares listing all that a filter passes."""
+        pages = self.searcher.search(words, _SIFTED * enough, False).hits
+        best = set(self.values("document", [address for _, address in pages]))
+        behind = self.catalog.ledger.column(_CHAPTERS_BEHIND, self.catalog.id, as_json(list(best)), ENRICHED)
+        self.chapters = self._filters.chapters(self.catalog, behind)
+        passing = best.intersection(self._filters.documents(self.catalog, self.chapters) or ())
+        return list(passing) if len(passing) >= enough or len(pages) < _SIFTED * enough else None
 
     def best_pages(self, query: Query, wanted: int) -> list[Page]:
         """The best page of each of the best documents, and of all that tie with the last of them."""

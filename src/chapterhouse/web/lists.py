@@ -58,7 +58,7 @@ def search(request: Request) -> Response:
         results = [_result(found, hit) for hit in result.hits]
     more = min(limit + 2 * HITS, MOST_HITS) if limit < MOST_HITS else 0
     shown = {"results": results, "total": result.total, "more": more, "narrowed": any(filters)}
-    return page(request, "search", error=None, problems=found.problems, **shown)
+    return page(request, "search", 200, error=None, problems=found.problems, **shown)
 
 
 def topics(request: Request) -> Response:

@@ -95,7 +95,8 @@ def conversation(text: str, links: prose.Links, first_line: int = 1, hit: int = 
         message.html = prose.html(message.tokens, links, hit - first_line if message.holds_hit else -1)
     shown: list[Message | Run] = []
     for is_step, group in groupby(steps, lambda message: message.kind not in (*_SPOKEN, "compaction")):
-        shown += [Run(list(group))] if is_step else group
+        found = list(group)
+        shown += [Run(found)] if is_step else found
     return shown
 
 

@@ -36,9 +36,9 @@ class Library:
         self.problems = problems
 
     def search(self, query: str, limit: int, filters: Filters) -> SearchResult:
-        """The last word may be unfinished."""
+        """The last word may be unfinished. With filters, a total past the limit is only a lower bound."""
         archives = [catalog for catalog in self.catalogs if catalog.id]
-        return search(self.catalogs, completed(archives, query), limit, filters)
+        return search(self.catalogs, completed(archives, query), limit, filters, counted=False)
 
     def place(self, hit: Hit) -> str:
         """A hit's path within the store that has it."""
