@@ -6,7 +6,7 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -21,6 +21,7 @@ MAX_FRONTMATTER_BYTES = 2**16
 _FRONTMATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\r?\n(.*?\n)---\r?\n", re.DOTALL)
 _TRAILER = "\n<!-- chapterhouse "
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_Seq = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # SQLite holds 64 bits
 
 
 class Collection(msgspec.Struct, frozen=True):
@@ -40,7 +41,7 @@ class Front(msgspec.Struct, frozen=True, kw_only=True):
     parent: str | None = None
     relation: str | None = None
     log: str = ""
-    seq: tuple[int, int] = (0, 0)
+    seq: tuple[_Seq, _Seq] = (0, 0)
     started: str = ""
     ended: str = ""
     topics: list[str] = []
@@ -104,7 +105,7 @@ def parse(path: str, data: bytes) -> Chapter:
         return Chapter(front, text, artifacts=_cited(text))
     intact = sha256(body).hexdigest() == front.sha256
     before, _, comment = text.rpartition(_TRAILER)
-    with suppress(ValueError, struct.error):
+    with suppress(ValueError, RecursionError, struct.error):
         trailer = msgspec.json.decode(comment.partition("-->")[0], type=_Trailer)
         packed = a2b_base64(trailer.messages)
         keys = struct.unpack(f">{len(packed) // 8}q", packed)
@@ -132,6 +133,6 @@ def _fields(head: bytes) -> dict[str, Any]:
         return {}  # libyaml recurses without a limit
     try:
         fields = yaml.load(head, yaml.CSafeLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError, RecursionError, LookupError, AttributeError):  # the last two: `!!bool x`
         return {}
     return fields if isinstance(fields, dict) else {}

@@ -1,6 +1,7 @@
 """A session's chapters and artifacts on their way between devices. Paths are relative to the store."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,8 @@ from chapterhouse.archive import chapter, contents
 from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.opening import ready
 from chapterhouse.archive.schema import PART
-from chapterhouse.archive.store import SYNCED, kind_of
-from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.archive.store import SYNCED, kind_of, labels
+from chapterhouse.base.errors import ChapterhouseError, NewerFormatError, Problem, UnsafePathError
 from chapterhouse.base.ledger import Ledger, Part
 from chapterhouse.base.paths import contained
 from chapterhouse.hosts.model import Log
@@ -43,6 +44,13 @@ def archived(ledger: Ledger) -> dict[tuple[str, str], dict[str, str]]:
     ):
         found.setdefault((host, name), {})[root] = state
     return found
+
+
+def recall(ledger: Ledger) -> None:
+    """Give a ledger that was lost the chapters of every workspace, so that they travel."""
+    for label in labels(ledger.home):
+        with suppress(UnsafePathError, NewerFormatError, OSError):  # the workspace's own commands report these
+            ready(Catalog(ledger, Path(label.workspace)))
 
 
 def expect(catalog: Catalog, host: str, session: str, logged: str, folder: str) -> None:

@@ -101,6 +101,7 @@ class Ledger:
 
     def purge(self) -> None:
         """Drop every trace of deleted rows from the ledger's files."""
+        self.run("PRAGMA temp_store = FILE")  # VACUUM copies the whole ledger there
         self.run("VACUUM")
         self.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -121,6 +122,7 @@ class Ledger:
                 self.run("CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
                 self.run(f"PRAGMA user_version = {FORMAT}")
         self.run("PRAGMA foreign_keys = ON")
+        self.run("PRAGMA temp_store = MEMORY")  # else each statement with a trigger may write a journal file
         self.run("PRAGMA cache_size = -32000")  # KiB: message keys are random, so a batch touches many pages
 
     def _translated(self, error: sqlite3.Error) -> ChapterhouseError:

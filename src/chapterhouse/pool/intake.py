@@ -272,6 +272,7 @@ class Intake:
         self._written.append(file)
 
     def _report(self, path: str, message: str) -> None:
+        message += " Revert the commit that changed it, or have its author pull and push."
         sql = "INSERT OR REPLACE INTO pool_problems VALUES (?, ?, ?)"
         self.ledger.run(sql, self.site.name, path, message)
         self.problems.append(Problem("warning" if path in self._known_bad else "error", "bad-pool-file", message, path))

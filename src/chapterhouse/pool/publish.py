@@ -87,7 +87,7 @@ class Commit:
                     yield from self._artifact(cited)
         fragments = {}
         for start in range(0, len(self.new), formats.ENTRIES_PER_FRAGMENT):
-            part = self.new[start : start + formats.ENTRIES_PER_FRAGMENT]
+            part = sorted(self.new[start : start + formats.ENTRIES_PER_FRAGMENT], key=lambda one: one.entry.path)
             path, data = formats.named(formats.FRAGMENTS, self._device, Fragment([one.entry for one in part]))
             fragments[path] = [one.entry for one in part]
             yield path, data
