@@ -103,7 +103,7 @@ class _Parser(Parser):
         if record.type in _MESSAGES:
             return self._message(record)
         if record.type == "turn/end":
-            return [Message(0, int(record.seq), "", ())]
+            return [Message(0, _seq(record), "", ())]
         if record.type == "session/title":
             self._notes.title = text_of(decode(_DATA, bytes(record.data)).title)
         elif record.type.partition("/")[0] not in _BOOKKEEPING and not record.ignorable:
@@ -130,7 +130,7 @@ class _Parser(Parser):
             if block.kind == "injected":
                 block.name = source
         key = message_key(text_of(message.id) or f"{self._log.session}:{record.time}", blocks)
-        return [Message(key, int(record.seq), utc_time(record.time), blocks)] if blocks else ()
+        return [Message(key, _seq(record), utc_time(record.time), blocks)] if blocks else ()
 
     def _content(self, content: str | list[dict[str, Any]], kind: Kind) -> list[Block]:
         blocks = []
@@ -172,3 +172,9 @@ class _Parser(Parser):
                 continue
         self._notes.warn("attachment-missing", f"The attachment {block.text} is not in dsh's store.")
         return block
+
+
+def _seq(record: _Record) -> int:
+    if abs(seq := int(record.seq)) > 2**53:  # dsh counts in JavaScript, and the ledger holds 64 bits
+        raise ValueError("its seq is out of range")
+    return seq

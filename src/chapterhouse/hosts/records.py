@@ -15,9 +15,10 @@ MAX_RECORD_BYTES = 256 * 2**20
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BOM = b"\xef\xbb\xbf"
 # zstd expands at most 32,768 times, so one step yields at most 64 MiB.
-_ZSTD_STEP = 2048
+ZSTD_STEP = 2048
 # A frame's checksum comes last. Its lines wait for it, unless the frame is larger than this.
 _HELD_BYTES = 16 * 2**20
+_HELD_LINES = 100_000
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..|[\udc80-\udcff])|\\.", re.IGNORECASE)
 
 T = TypeVar("T")
@@ -89,12 +90,16 @@ def _framed_lines(file: BinaryIO) -> Iterator[Line]:
         size = 0
         try:
             while not frame.eof:
-                if not (chunk := file.read(_ZSTD_STEP)):
+                if not (chunk := file.read(ZSTD_STEP)):
                     if file.tell() == start and splitter.partial:
                         yield Line(bytes(splitter.partial), None, "unfinished")
                     return  # a torn frame waits for the next run
                 text = frame.decompress(chunk)
-                held += splitter.split(text)
+                for line in splitter.split(text):
+                    if len(held) == _HELD_LINES:
+                        yield from held
+                        held = []
+                    held.append(line)
                 if (size := size + len(text)) > _HELD_BYTES:
                     yield from held
                     held, size = [], 0
@@ -116,12 +121,13 @@ class _Splitter:
         self._dropping = False
 
     def split(self, text: bytes) -> Iterator[Line]:
-        *whole, rest = text.split(b"\n")
-        for data in whole:
+        start = 0
+        while (end := text.find(b"\n", start)) >= 0:
+            data, start = text[start:end], end + 1
             yield Line(b"", None, "too-long") if self._dropping else Line(bytes(self.partial) + data)
             self.partial.clear()
             self._dropping = False
-        self.partial += rest
+        self.partial += text[start:]
         if self._dropping or len(self.partial) > MAX_RECORD_BYTES:
             self.partial[:] = b"\0"
             self._dropping = True

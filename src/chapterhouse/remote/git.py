@@ -21,6 +21,7 @@ from chapterhouse.remote.seam import (
     UnknownHeadError,
     UnreachableError,
     Write,
+    check_count,
     check_write,
     is_plain_path,
 )
@@ -29,9 +30,16 @@ MAX_PACKS = 40
 _KNOWN = "refs/heads/known"
 _DRAFT = "refs/heads/draft"
 _IMPORT = ("fast-import", "--quiet", "--done", "--depth=0")
-_BLOB = re.compile(rb"[0-9a-f]{40} (\w+) (\d+)")
+_MODES = (b"100644", b"100755", b"40000")
+_OBJECT = re.compile(rb"[0-9a-f]{40} (\w+) (\d+)")
 _LOST_RACE = re.compile(
     r"\[rejected\]|cannot lock ref|failed to (update|lock) ref|incorrect old value|reference already exists"
+)
+_HELD_LOCK = re.compile(r"Unable to create '([^']+\.lock)': File exists")
+_CACHE_TROUBLE = re.compile(
+    r"bad object|corrupt|inflate|packfile|pack-objects|index file|not a git repository|bad config|unresolved delta|"
+    r"unable to (read|parse)|could not read [0-9a-f]{40}|necessary objects|cannot open.*FETCH_HEAD",
+    re.IGNORECASE,
 )
 
 
@@ -65,12 +73,12 @@ class GitRemote:
         if since == head:
             return []
         if since is None:
-            paths = _fields(self._git.run("ls-tree", "-r", "-z", "--name-only", head, *scope))
+            paths = _fields(self._git.run("ls-tree", "-r", "-z", "--name-only", head, *scope), 1)
             return [Change(path, True) for path in paths]
         finished = self._git.attempt("diff-tree", "-r", "-z", "--name-status", "--no-renames", since, head, *scope)
         if finished.status:
             raise UnknownHeadError(f"The remote no longer has the version {since}.")
-        fields = _fields(finished.output)
+        fields = _fields(finished.output, 2)
         return [Change(path, status != "D") for status, path in zip(fields[::2], fields[1::2], strict=True)]
 
     def read(self, head: str, path: str) -> bytes | None:
@@ -81,35 +89,56 @@ class GitRemote:
         """Stream a file of any size, as repositories that other tools wrote can hold. False if there is none."""
         if not is_plain_path(path):
             return False
+        if (kind := self._object(f"{head}:{path}", b"blob", target, limit)) is None:
+            self._check_absent(head, path)
+        return kind == b"blob"
+
+    def _check_absent(self, head: str, path: str) -> None:
+        """git also calls a file missing that it cannot read, and a push would take that for leave to write over it."""
+        while path:
+            path, _, name = path.rpartition("/")
+            listing = io.BytesIO()
+            if self._object(f"{head}:{path}", b"tree", listing):
+                if not any(b"%s %s\0" % (mode, name.encode()) in listing.getvalue() for mode in _MODES):
+                    return
+                break
+        raise self._git.failure("cat-file", f"a part of version {head[:12]} cannot be read.")
+
+    def _object(self, name: str, wanted: bytes, target: IO[bytes], limit: int | None = None) -> bytes | None:
+        """Its kind, or None if git has no such object. It is copied if it is of the `wanted` kind."""
         reader = self._reader = self._reader or self._git.start("cat-file", "--batch")
         try:
             with reader.exchange():
-                reader.input.write(f"{head}:{path}\n".encode())
+                reader.input.write(f"{name}\n".encode())
                 reader.input.flush()
-                if not (found := _BLOB.fullmatch(reader.line())):
-                    return False
+                if not (found := _OBJECT.fullmatch(reader.line())):
+                    return None
                 left = int(found[2])
                 if limit is not None and left > limit:
+                    path = name.partition(":")[2]
                     raise DamagedError(f"{path} on the remote has {left:,} bytes; the limit is {limit:,}.")
                 while left:
                     if not (chunk := reader.output.read(min(left, 2**20))):
                         raise EOFError
                     left -= len(chunk)
-                    if found[1] == b"blob":
+                    if found[1] == wanted:
                         target.write(chunk)
                 reader.line()
-                return found[1] == b"blob"
+                return found[1]
         except BaseException:
             self.close()  # the rest of this answer would be taken for the next one
             raise
 
     def commit(self, head: str | None, writes: Iterable[Write], message: str) -> str:
         self._create()
+        self._unlock()
         made = self._write(head, writes, message)
         finished = self._git.attempt("push", "--porcelain", "--no-verify", "origin", f"{made}:{self._ref}")
         if finished.status:
             verdicts = [line for line in finished.output.decode(errors="replace").splitlines() if line.startswith("!")]
             reason = self._git.address.mask(" ".join([*(line.split("\t")[-1] for line in verdicts), finished.errors]))
+            if held := _HELD_LOCK.search(reason):  # a racing push holds it for a moment, and a killed one for good
+                raise RejectedError("The remote's branch is locked.", f"If no push is running, delete {held[1]} there.")
             if _LOST_RACE.search(reason):
                 raise RejectedError("Another device pushed first.", "Run the command again.")
             if verdicts:
@@ -155,12 +184,17 @@ class GitRemote:
     def _known(self) -> str | None:
         """The last head that is whole in the cache. Reading git's own file saves a process on every turn."""
         try:
-            return (self._git.folder / _KNOWN).read_text().strip()
+            return (self._git.folder / _KNOWN).read_text(errors="replace").strip()
         except OSError:
             return None
 
+    def _unlock(self) -> None:
+        """Only a killed run can have left these."""
+        for name in (_KNOWN, _DRAFT, "packed-refs", "HEAD"):
+            (self._git.folder / f"{name}.lock").unlink(missing_ok=True)
+
     def _remember(self, head: str) -> None:
-        (self._git.folder / f"{_KNOWN}.lock").unlink(missing_ok=True)  # only a killed run can have left it
+        self._unlock()
         self._git.run("update-ref", _KNOWN, head)
         if len(list(self._git.folder.glob("objects/pack/*.pack"))) > MAX_PACKS:
             self.close()
@@ -179,8 +213,11 @@ class GitRemote:
             if address.is_local
             else "Check the connection, and that git can log in there without a prompt."
         )
+        if _CACHE_TROUBLE.search(reason):
+            hint += f" {self._git.folder} is only a cache, and may be deleted if it is damaged."
         return UnreachableError(f"Cannot reach {address.url}: {reason}", hint)
 
 
-def _fields(output: bytes) -> list[str]:
+def _fields(output: bytes, per_file: int) -> list[str]:
+    check_count(output.count(b"\0") // per_file)
     return output.decode(errors="backslashreplace").split("\0")[:-1]

@@ -19,6 +19,7 @@ from chapterhouse.remote.seam import (
     RemoteError,
     UnknownHeadError,
     Write,
+    check_count,
     check_write,
     is_plain_path,
 )
@@ -58,6 +59,7 @@ class Replica:
 
     def changes(self, since: str | None, head: str, under: str) -> list[Change]:
         differing = self._difference(self._number(since), self._number(head), under)
+        check_count(len(differing))
         return [Change(path, blob is not None) for path, blob in differing.items()]
 
     def read(self, head: str, path: str) -> bytes | None:

@@ -7,6 +7,8 @@ from chapterhouse.base.errors import ChapterhouseError, UnsafePathError
 
 # Twice a segment, and under every back end's limit for one object.
 MAX_FILE_BYTES = 8 * 2**20
+# A few objects of git can unfold into billions of paths.
+MAX_CHANGES = 2_000_000
 
 Write = tuple[str, bytes | None]
 """A path with its new content, or with None to remove it."""
@@ -83,6 +85,14 @@ def is_plain_path(path: str) -> bool:
     if not path.isprintable() or "\\" in path or '"' in path:
         return False
     return all(name.lower().rstrip(". ") not in ("", ".git", "git~1") for name in path.split("/"))
+
+
+def check_count(changes: int) -> None:
+    if changes > MAX_CHANGES:
+        raise RemoteError(
+            f"The remote has {changes:,} changed files; one pull takes at most {MAX_CHANGES:,}.",
+            "Revert the commit that added them, or link a new branch.",
+        )
 
 
 def check_write(path: str, data: bytes | None) -> None:

@@ -123,7 +123,10 @@ class Connection:
             self.state.set("fetched", now())
 
     def _take_changes(self, remote: Remote, since: str | None, head: str) -> None:
-        for path, present in remote.changes(since, head, INDEX) + remote.changes(since, head, DEVICES):
+        # A manifest also counts as damaged for a luggage list, whose mend leaves the manifest itself unchanged.
+        again = dict.fromkeys(self.state.below("remote:damaged:"), True)
+        changes = dict(remote.changes(since, head, INDEX) + remote.changes(since, head, DEVICES))
+        for path, present in (again | changes).items():
             if not path.endswith(".json") or not is_plain_path(path):
                 continue
             self.state.set(f"remote:damaged:{path}", None)

@@ -11,6 +11,9 @@ from chapterhouse.base.errors import Problem
 from chapterhouse.base.files import replacing
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import workspace_root
+from chapterhouse.base.text import byte_size
+from chapterhouse.hosts.records import MAX_RECORD_BYTES
+from chapterhouse.remote.seam import DamagedError
 from chapterhouse.sync import segments
 from chapterhouse.sync.manifest import Item
 from chapterhouse.sync.segments import Read
@@ -79,8 +82,11 @@ def unpack_attachment(session: Session, item: Item, read: Read) -> None:
 
 
 def unpack_documents(ledger: Ledger, session: Session, items: list[Item], read: Read) -> list[Problem]:
-    files = ((item.path, b"".join(_checked(item, read))) for item in items)
-    return exchange.receive(_catalog(ledger, session), files) if items else []
+    large = [item for item in items if item.size > MAX_RECORD_BYTES]
+    files = ((item.path, b"".join(_checked(item, read))) for item in items if item not in large)
+    text = f"is larger than the limit of {byte_size(MAX_RECORD_BYTES)}, so it was not taken."
+    refused = [session.problem(DamagedError(f"{item.path!r} {text}")) for item in large]
+    return refused + exchange.receive(_catalog(ledger, session), files) if items else []
 
 
 def assign_workspace(ledger: Ledger, session: Session) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from chapterhouse.archive import exchange
 from chapterhouse.base import config
 from chapterhouse.base.errors import ChapterhouseError, Problem, UnsafePathError
 from chapterhouse.base.home import locked
@@ -86,6 +87,8 @@ def writing(home: Path, operation: str) -> Iterator[Run]:
             address = run.connection.address
             run.check_apart(home, *([Path(address.url)] if address.is_local else []))
             moves.complete(home)
+            if address.url and not run.connection.head:  # a new link, or a lost ledger
+                exchange.recall(run.state.ledger)
             yield run
         except (ChapterhouseError, OSError) as error:
             with suppress(ChapterhouseError):

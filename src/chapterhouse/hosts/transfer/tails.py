@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, Literal, NamedTuple
 
-from chapterhouse.hosts.records import ANY, ZSTD_MAGIC, decode
+from chapterhouse.hosts.records import ANY, MAX_RECORD_BYTES, ZSTD_MAGIC, ZSTD_STEP, decode
 from chapterhouse.hosts.transfer.model import Entry, Extent
 
 # Where nothing says whether a session is open, a turn that has been silent this long is over.
@@ -53,13 +53,19 @@ def frames_backwards(file: BinaryIO, start: int, end: int) -> Iterator[Piece]:
             undecoded = b""
             continue
         undecoded = piece.text + undecoded
-        frame = context.decompressobj()
+        frame, texts, read, size = context.decompressobj(), [], 0, 0
         try:
-            text = frame.decompress(undecoded)
+            while not frame.eof and read < len(undecoded) and size <= MAX_RECORD_BYTES:
+                texts.append(frame.decompress(chunk := undecoded[read : read + ZSTD_STEP]))
+                read, size = read + len(chunk), size + len(texts[-1])
         except zstandard.ZstdError:
             continue
-        if frame.eof:
-            yield Piece(piece.start, piece.start + len(undecoded) - len(frame.unused_data), text)
+        if size > MAX_RECORD_BYTES:
+            texts.clear()
+            yield Piece(piece.start, piece.start + len(undecoded), b"")
+            undecoded = b""
+        elif frame.eof:
+            yield Piece(piece.start, piece.start + read - len(frame.unused_data), b"".join(texts))
             undecoded = b""
 
 
