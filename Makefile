@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
+KILLS ?= 1000
+SEED ?= 1
 BIN := $(VENV)/bin
 
-.PHONY: bench demo test lint reference setup
+.PHONY: faults bench demo test lint reference setup
 
 demo: setup
 	$(BIN)/chapters demo
 
 test: setup
 	$(BIN)/python -m pytest -n auto
+
+faults: setup
+	$(BIN)/python -m tests.faults --kills $(KILLS) --seed $(SEED)
+	FUZZ_ROUNDS=$(KILLS) FUZZ_SEED=$(SEED) $(BIN)/python -m pytest tests/faults/test_fuzz.py
 
 lint: setup
 	$(BIN)/ruff check .

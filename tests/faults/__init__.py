@@ -1,0 +1,1 @@
+"""The fault campaign. `python -m tests.faults --help` says how to run it."""

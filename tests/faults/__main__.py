@@ -1,0 +1,90 @@
+"""Runs the campaign in a scratch folder, and prints its counts. It needs Linux."""
+
+import argparse
+import gc
+import os
+import pkgutil
+import random
+import sys
+import tempfile
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+import chapterhouse
+from tests.faults import damage, interruptions, process, surroundings
+from tests.faults.scenes import World
+
+FAMILIES = {
+    "kill": interruptions.kills,
+    "failed-write": interruptions.failed_writes,
+    "full-disk": interruptions.full_disks,
+    "remote": surroundings.remotes,
+    "crowd": surroundings.crowds,
+    "clock": surroundings.clocks,
+    "ledger": damage.ledgers,
+    "index": damage.indexes,
+    "git-cache": damage.caches,
+    "remote-file": damage.remote_files,
+}
+RESULTS = ("recovered", "mended", "failed")
+
+
+def prepare(root):
+    """Leave none of the user's settings in reach, and import once what every run needs."""
+    kept = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
+    os.environ.clear()
+    os.environ.update(kept, HOME=str(root), TMPDIR=str(root), GIT_CONFIG_NOSYSTEM="1")
+    for module in pkgutil.walk_packages(chapterhouse.__path__, "chapterhouse."):
+        if not any(word in module.name for word in ("agent", "web", "s3", "treedx", "watch", "enrich")):
+            import_module(module.name)
+    for name in ("filelock", "zstandard", "tomlkit"):
+        import_module(name)
+    random.uniform = lambda *_: 0.01  # the pause after a lost race
+    process.adopt_orphans()
+    gc.freeze()
+
+
+def attempt(family, scene, detail, trial):
+    scene.before.restore()
+    try:
+        return trial()
+    except AssertionError as error:
+        print(f"FAILED {family}, {scene}, {detail}: {error}", flush=True)
+        return "failed"
+    finally:
+        process.await_orphans()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
+    parser.add_argument("families", nargs="*", default=list(FAMILIES), help=f"of: {', '.join(FAMILIES)}")
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--sample", type=int, default=0, help="only this many trials of each family but kill")
+    options = parser.parse_args()
+    if unknown := set(options.families) - FAMILIES.keys():
+        parser.error(f"there is no family {min(unknown)}")
+    failed = 0
+    with tempfile.TemporaryDirectory(prefix="faults-") as folder:
+        prepare(root := Path(folder).resolve())
+        plain, sealed = (World(root / name, encrypted=name == "sealed") for name in ("plain", "sealed"))
+        scenes = [*plain.scenes.values(), *[one for one in sealed.scenes.values() if one.name[-4:] in ("push", "pull")]]
+        print(f"{f'seed {options.seed}':14}", *[f"{word:>9}" for word in ("trials", *RESULTS)])
+        for family in options.families:
+            generator = random.Random(f"{options.seed} {family}")
+            trials = list(FAMILIES[family](scenes, generator, *[options.kills] * (family == "kill")))
+            if options.sample and family != "kill":
+                trials = generator.sample(trials, min(options.sample, len(trials)))
+            counts = Counter()
+            for trial in trials:
+                counts[attempt(family, *trial)] += 1
+                if counts.total() % 50 == 0:
+                    print(f"{family}: {dict(counts)}", file=sys.stderr)
+            print(f"{family:14}", *[f"{number:9}" for number in (counts.total(), *[counts[one] for one in RESULTS])])
+            failed += counts["failed"]
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

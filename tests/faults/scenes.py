@@ -1,0 +1,161 @@
+"""Two devices with work to do, saved before each command, and what each command leaves when nothing disturbs it."""
+
+import os
+import re
+import shutil
+import time
+from hashlib import sha256
+from pathlib import Path
+
+from chapterhouse import ChapterhouseError
+from tests.faults import process
+from tests.support import logs
+from tests.support.devices import Device
+from tests.support.git_server import bare
+from tests.support.store import artifact_files, chapter_files
+
+QUERIES = ("walrus", "tusk length", "otter", "heron")
+COMMANDS = {
+    "archive": "archive",
+    "push": "sync push --yes",
+    "pull": "sync pull --yes",
+    "pool push": "pool push --yes",
+    "pool pull": "pool pull --yes",
+    "repair": "verify --repair",
+}
+_SCRATCH = re.compile(r"\.[0-9a-f]{16}\.tmp|.*\.lock|\.incoming")
+
+
+class Saved:
+    """A folder's files. Restoring keeps inodes and hard links where it can, since the product goes by them."""
+
+    def __init__(self, root):
+        self._root = root
+        self._entries = {path: (path.stat(), path.is_file() and path.read_bytes()) for path in sorted(root.rglob("*"))}
+
+    def restore(self):
+        for parent, folders, names in os.walk(self._root):
+            for path in (Path(parent, name) for name in folders + names):
+                if path not in self._entries:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+        first = {}
+        for path, (status, data) in self._entries.items():
+            now = path.stat() if path.exists() else None
+            if data is False:
+                path.mkdir(exist_ok=True)
+            elif (twin := first.setdefault(status.st_ino, path)) != path:
+                if not (now and path.samefile(twin)):
+                    path.unlink(missing_ok=True)
+                    os.link(twin, path)
+            elif not now or (now.st_size, now.st_mtime_ns) != (status.st_size, status.st_mtime_ns):
+                if now:
+                    path.chmod(0o600)
+                path.write_bytes(data)
+                path.chmod(status.st_mode)
+                os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+class Scene:
+    """One command on one device. What a push left is judged by what the other device then pulls."""
+
+    def __init__(self, world, name, device):
+        self.world, self.name, self.device, self.command = world, name, device, COMMANDS[name]
+        self.before = Saved(world.root)
+        started = time.monotonic()
+        _do(device, self.command)
+        self.seconds = time.monotonic() - started
+        after = Saved(world.root)
+        self.expected = self.outcome()
+        after.restore()
+
+    def __str__(self):
+        return self.name + " (encrypted)" * self.world.encrypted
+
+    def run(self, fault=lambda: None):
+        return process.run(self.device, self.command, fault)
+
+    def outcome(self):
+        device = self.device
+        if self.name.endswith("push"):
+            _do(device := self.world.b, self.command.replace("push", "pull"))
+        return process.computed(lambda: _state(device, with_sync=self.command.startswith("sync")))
+
+    def check(self, found=None):
+        found = found or self.outcome()
+        differing = [
+            f"{key}: {found.get(key)}, not {self.expected.get(key)}"
+            for key in sorted(found.keys() | self.expected.keys())
+            if found.get(key) != self.expected.get(key)
+        ]
+        assert not differing, "\n".join(differing[:5])
+
+
+class World:
+    """Each scene has old sessions that grow, new ones, an artifact and an image; sync also has a fork."""
+
+    def __init__(self, root, *, encrypted):
+        self.root, self.encrypted = root, encrypted
+        self.a, self.b = a, b = Device(root / "laptop"), Device(root / "desktop")
+        self.remotes = {kind: bare(root / f"{kind}.git") for kind in ("sync", "pool")}
+        self._link()
+        old = [a.start(writer, session=session_id(number)) for number, writer in enumerate(logs.ALL)]
+        for log in old:
+            log.turn(f"Measure the walrus in {log.host}", "Done.", ("Bash", {}, f"tusk length {log.host}\n" * 900))
+        _do(a, *[COMMANDS[name] for name in ("archive", "push", "pool push")])
+        _do(b, COMMANDS["pull"], COMMANDS["pool pull"])
+        b.go_on(old[1], "Watch the heron")
+        _do(b, COMMANDS["archive"], COMMANDS["push"])
+        if not encrypted:  # a host rewrites its log
+            old[2].path.write_bytes(old[2].path.read_bytes().replace(b"task_started", b"turn_started"))
+        new = a.start(logs.DshLog, session=session_id(3))
+        new.image(b"\x89PNG of an otter")
+        for log in [*old, new]:
+            log.turn(f"Count the otters of {log.session}", "Nine.", ("Bash", {}, f"otter {log.session}\n" * 300))
+        order = {"archive": a, "push": a, "pull": b, "pool push": a, "pool pull": b}
+        self.scenes = {name: Scene(self, name, device) for name, device in order.items()}
+        edited, *_, deleted = chapter_files(a.project)
+        edited.write_bytes(edited.read_bytes().replace(b"Done.", b"Edited."))
+        deleted.unlink()
+        artifact_files(a.project)[0].write_text("overwritten")
+        self.scenes["repair"] = Scene(self, "repair", a)
+
+    def _link(self):
+        for device in (self.a, self.b):
+            _do(device, "key new")
+        for kind, url in self.remotes.items():
+            _do(self.a, f"{kind} link {url} --yes" + " --encrypt" * self.encrypted)
+        if self.encrypted:
+            _do(self.a, *[f"key add {process.computed(self.b.keys)[0]} --{kind}" for kind in self.remotes])
+        _do(self.b, *[f"{kind} link {url} --yes" for kind, url in self.remotes.items()])
+
+
+def session_id(number):
+    return f"{number:08}-0000-4000-8000-000000000000"
+
+
+def _do(device, *commands):
+    for command in commands:
+        ended = process.run(device, command)
+        assert ended.status == 0, f"chapters {command}: {ended.output}"
+
+
+def _state(device, with_sync):
+    """The hosts' stores, both copies of the archive, the mirror, and what search, verify and status say."""
+    folders = [device.project, device.state / "keep", *[device.home / host for host in ("dsh", "claude", "codex")]]
+    state = {}
+    for file in (file for folder in folders for file in sorted(folder.rglob("*")) if file.is_file()):
+        if not _SCRATCH.fullmatch(file.name):
+            name = re.sub(r"fork-\d{14}", "fork", str(file.relative_to(device.home)))
+            state.setdefault(name, []).append(sha256(file.read_bytes()).hexdigest()[:12])
+    ws = device.ws
+    try:
+        state |= {query: sorted((hit.path, hit.line) for hit in ws.search(query, 50).hits) for query in QUERIES}
+        state["problems"] = [str(problem) for problem in ws.verify().problems]
+        state["chapters"] = len(ws.chapters())
+        if with_sync:
+            status = device.status()
+            state["ahead, behind, forks"] = len(status.ahead), len(status.behind), len(status.forks)
+    except ChapterhouseError as error:
+        assert "`chapters verify --repair`" in error.hint, error
+        state["problems"] = [str(error)]
+    return state
