@@ -162,6 +162,15 @@ def test_a_session_on_two_devices_shows_once(team, cuts):
     assert b.ws.pool.status().waiting == 0
 
 
+def test_what_is_not_published_yet_is_searched_beside_the_pool(team):
+    a, _ = team
+    for number in range(1, 4):
+        work(a, f"s{number}", "Retry the webhook")
+        assert a.ws.search("webhook").total == number
+        a.ws.pool.push()
+        assert a.ws.search("webhook").total == number
+
+
 def test_a_private_session_and_its_subagents_are_never_published(team, git_url):
     a, _ = team
     work(a, "s1", "My salary review")

@@ -122,6 +122,13 @@ def test_filters(ws, project, options, sessions):
     assert sorted(found(ws, "invoice", **options)) == sessions
 
 
+def test_a_chapter_over_midnight_is_found_on_both_days(ws, project):
+    ClaudeLog(project, "late", "2026-02-10T23:59:56").turn("invoice")
+    ws.archive()
+    days = [f"2026-02-{day:02}" for day in (9, 10, 11, 12)]
+    assert [len(found(ws, "invoice", since=day, until=day)) for day in days] == [0, 1, 1, 0]
+
+
 def test_a_date_is_found_by_its_words(ws, project):
     for name, start in (("march", "2026-03-02T09:00"), ("may", "2026-05-08T09:00")):
         ClaudeLog(project, name, start).turn("deploy")

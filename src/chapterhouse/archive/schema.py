@@ -89,6 +89,7 @@ _TALLY = """
 """
 _SUMMARIES = f"""
 CREATE INDEX sessions_by_parent ON sessions (workspace, parent);
+CREATE INDEX chapters_over_midnight ON chapters (ended) WHERE substr(started, 1, 10) != substr(ended, 1, 10);
 CREATE INDEX chapters_by_hash ON chapters (sha256);
 CREATE TABLE overviews (           -- one for each session that has chapters
   session INTEGER PRIMARY KEY,

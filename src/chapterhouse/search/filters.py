@@ -12,6 +12,11 @@ _TOUCHING = (
     "SELECT DISTINCT chapter FROM tags WHERE workspace = ?1 AND kind = 'file' AND name IN"
     " (SELECT name FROM tallies WHERE workspace = ?1 AND twin = 0 AND kind = 'file' AND instr(lower(name), lower(?2)))"
 )
+# Those that end within the dates, and the few that reach over midnight.
+_WITHIN = (
+    "SELECT chapter FROM tags WHERE workspace = ?1 AND kind = 'day' AND name BETWEEN ?2 AND ?3 || '~' UNION ALL"
+    " SELECT id FROM chapters WHERE ended > ?3 AND substr(started, 1, 10) != substr(ended, 1, 10)"
+)
 
 
 class Filters(NamedTuple):
@@ -46,6 +51,8 @@ class Filters(NamedTuple):
             return among
         if among is None and file:
             among = catalog.ledger.column(_TOUCHING, catalog.id, file.removeprefix("./").strip("/"))
+        elif among is None and self.since and self.until:
+            among = catalog.ledger.column(_WITHIN, catalog.id, self.since, self.until)
         tables = "sessions s JOIN chapters c"
         if among is not None:
             tables, given["c.id IN (SELECT value FROM json_each(?))"] = (
@@ -56,10 +63,9 @@ class Filters(NamedTuple):
         return catalog.ledger.column(sql + " AND ".join(given), catalog.id, *given.values())
 
     def documents(self, catalog: Catalog, chapters: list[int] | None) -> list[int] | None:
-        """The documents that pass, or None if all do. An artifact passes with a chapter that cites it."""
+        """The documents that pass, whatever their kind, or None if all do. An artifact passes with a chapter that cites it."""
         if chapters is None:
-            sql = "SELECT id FROM documents WHERE workspace = ? AND (path GLOB 'artifacts/*') = ?"
-            return catalog.ledger.column(sql, catalog.id, self.kind == "artifact") if self.kind else None
+            return None
         artifacts = catalog.ledger.column(
             "SELECT id FROM documents WHERE workspace = ? AND path IN"
             " (SELECT artifact FROM citations WHERE chapter IN (SELECT value FROM json_each(?)))",
@@ -70,4 +76,4 @@ class Filters(NamedTuple):
             " WHERE d.id IN (SELECT value FROM json_each(?))",
             *(ENRICHED, as_json(chapters)),
         )
-        return {"chapter": chapters, "artifact": artifacts}.get(self.kind or "", chapters + artifacts)
+        return chapters + artifacts

@@ -26,7 +26,8 @@ _REACHED = "reached"
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_unsigned_field("document", indexed=True, fast=True)
-    builder.add_boolean_field("split", indexed=True)
+    for name in ("split", "artifact"):
+        builder.add_boolean_field(name, indexed=True)
     for name in ("offset", "size", "line"):
         builder.add_unsigned_field(name, fast=True)
     builder.add_text_field("text", tokenizer_name=analysis.TOKENIZER)
@@ -147,7 +148,9 @@ class Feeder:
                 with suppress(NotFoundError, UnsafePathError):  # verify reports it, and repair indexes it
                     if path.endswith(TEXT_SUFFIXES):
                         data = catalog.store.read(path)
-                        self._add(writer, document, searched_text(data) if path.endswith(ENRICHED) else data, started)
+                        self._add(
+                            writer, document, searched_text(data) if path.endswith(ENRICHED) else data, started, path
+                        )
                 self._fed = document
 
     def commit(self) -> None:
@@ -175,7 +178,7 @@ class Feeder:
                 self._writer.delete_documents_by_query(unrecorded)
         return self._writer
 
-    def _add(self, writer: tantivy.IndexWriter, document: int, data: bytes, started: str | None) -> None:
+    def _add(self, writer: tantivy.IndexWriter, document: int, data: bytes, started: str | None, path: str) -> None:
         first, last = (0, len(data)) if started is None else readable_span(data)
         line = 1 + data.count(b"\n", 0, first)
         for start, end in pages(data, first, last):
@@ -183,6 +186,7 @@ class Feeder:
             page = tantivy.Document()
             for name, value in (("document", document), ("offset", start), ("size", end - start), ("line", line)):
                 page.add_unsigned(name, value)
+            page.add_boolean("artifact", path.startswith("artifacts/"))
             page.add_boolean("split", last - first > PAGE_BYTES)
             page.add_text("text", analysis.prepared(content.decode(errors="replace")))
             for form in [*analysis.other_forms(content), analysis.date_words(started or "")]:

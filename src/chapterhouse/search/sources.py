@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 from tantivy import DocAddress, Occur, Query, Searcher
 
 from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.store import ENRICHED
+from chapterhouse.base.files import write_file
 from chapterhouse.search.filters import Filters
 from chapterhouse.search.index import SCHEMA, Index, translated_errors
 from chapterhouse.search.query import Clause
@@ -32,6 +35,13 @@ class Page(NamedTuple):
     source: "Source"
 
 
+class _Unpooled(msgspec.Struct):
+    epoch: str
+    reached: int = 0
+    documents: list[int] = []
+    any_pooled: bool = False
+
+
 def idf(frequency: int, pages: int) -> float:
     return math.log(1 + (pages - frequency + 0.5) / (frequency + 0.5))
 
@@ -40,27 +50,44 @@ def sources_of(catalogs: Sequence[Catalog], filters: Filters) -> Iterator["Sourc
     """What a pool has is searched in its mirror alone, so that its author gets the same ranking as everyone."""
     mirror = next((catalog for catalog in catalogs if catalog.is_mirror), None)
     for catalog in (catalog for catalog in catalogs if catalog.id):
-        rows = []
-        if mirror and catalog is not mirror:
-            pooled = "EXISTS (SELECT 1 FROM documents WHERE workspace = ?2 AND digest = own.digest)"
-            rows = catalog.ledger.rows(
-                f"SELECT id, {pooled} FROM documents own WHERE workspace = ?1", catalog.id, mirror.id
-            )
-        left_out = [document for document, is_pooled in rows if is_pooled]
-        if (not rows or len(left_out) < len(rows)) and (searcher := (index := Index(catalog)).searcher()):
-            yield Source(index, searcher, filters, left_out)
+        unpooled = _unpooled(catalog, mirror) if mirror and catalog is not mirror else None
+        if unpooled != [] and (searcher := (index := Index(catalog)).searcher()):
+            yield Source(index, searcher, filters, unpooled)
+
+
+def _unpooled(catalog: Catalog, mirror: Catalog) -> list[int] | None:
+    """The documents that the mirror lacks, or None if that is all of them. Comparing costs the whole archive, so the
+    answer is kept beside the index, and then only it and the newer documents are compared."""
+    ledger, file = catalog.ledger, Index(catalog).folder / f"unpooled-{mirror.id}.json"
+    epoch = ledger.value("SELECT epoch FROM workspaces WHERE id = ?", mirror.id)
+    known = _Unpooled(epoch)
+    with suppress(OSError, ValueError):
+        saved = msgspec.json.decode(file.read_bytes(), type=_Unpooled)
+        known = saved if saved.epoch == epoch else known
+    rows = ledger.rows(
+        "SELECT id, EXISTS (SELECT 1 FROM documents WHERE workspace = ?2 AND digest = own.digest) FROM documents own"
+        " WHERE id IN (SELECT value FROM json_each(?4) UNION ALL SELECT id FROM documents WHERE workspace = ?1 AND id > ?3)",
+        *(catalog.id, mirror.id, known.reached, as_json(known.documents)),
+    )
+    documents = [document for document, is_pooled in rows if not is_pooled]
+    reached = max([known.reached, *[document for document, _ in rows]])
+    found = _Unpooled(epoch, reached, documents, known.any_pooled or len(documents) < len(rows))
+    if found != known:
+        with suppress(OSError):  # a search works on a full disk too
+            write_file(file, msgspec.json.encode(found))
+    return documents if found.any_pooled else None
 
 
 class Source:
     """One workspace's part in a search."""
 
-    def __init__(self, index: Index, searcher: Searcher, filters: Filters, left_out: list[int]) -> None:
+    def __init__(self, index: Index, searcher: Searcher, filters: Filters, only: list[int] | None) -> None:
         self.index = index
         self.catalog = index.catalog
         self.searcher = searcher
         self.chapters: list[int] | None = None
         self._filters = filters
-        self._left_out = left_out
+        self._only = only
 
     def frequency(self, term: str) -> int:
         with translated_errors(self.index.folder):
@@ -84,10 +111,13 @@ class Source:
             for form in clause.forms
         ]
         words = Query.boolean_query(parts)
-        if self._left_out:
-            elsewhere = Query.term_set_query(SCHEMA, "document", self._left_out)
-            words = Query.boolean_query([(Occur.Must, words), (Occur.MustNot, elsewhere)])
-        documents = self._sifted(words, enough) if enough and any(self._filters) else None
+        if self._only is not None:
+            words = _both(words, Query.term_set_query(SCHEMA, "document", self._only))
+        if kind := self._filters.kind:
+            words = _both(words, Query.term_query(SCHEMA, "artifact", kind == "artifact"))
+        is_narrow = self._filters.since and self._filters.until
+        is_sifted = enough and any(self._filters._replace(kind=None)) and not is_narrow
+        documents = self._sifted(words, enough) if is_sifted else None
         if documents is None:
             self.chapters = self._filters.chapters(self.catalog)
             documents = self._filters.documents(self.catalog, self.chapters)

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chapterhouse.archive.catalog import Catalog, Session
-from chapterhouse.archive.mirror import FOLDER as MIRROR
-from chapterhouse.archive.opening import ready, related
+from chapterhouse.archive.opening import ready
 from chapterhouse.archive.schema import PART
-from chapterhouse.base.errors import ChapterhouseError, NotFoundError, Problem
+from chapterhouse.base.errors import NotFoundError, Problem
 from chapterhouse.base.home import default_home
 from chapterhouse.base.ledger import Ledger
 from chapterhouse.base.paths import workspace_root
+from chapterhouse.workspace.catalogs import catalogs_of
 
 if TYPE_CHECKING:
     from chapterhouse.archive.archiver import ArchiveReport
@@ -97,7 +97,7 @@ class Workspace:
 
         with Ledger(self.home) as ledger:
             skipped: list[Problem] = []
-            catalogs = self._related(ledger, everything=all_workspaces, skipped=skipped)
+            catalogs = catalogs_of(ledger, self.root, everything=all_workspaces, skipped=skipped)
             result = search(catalogs, query, limit, Filters(host, session, kind, file, since, until))
         result.problems.extend(skipped)
         return result
@@ -126,7 +126,7 @@ class Workspace:
         from chapterhouse.archive.listing import locate
 
         with Ledger(self.home) as ledger:
-            data = locate(self._related(ledger, everything=True), os.fspath(path)).read_bytes()
+            data = locate(catalogs_of(ledger, self.root, everything=True), os.fspath(path)).read_bytes()
         return data[slice(*readable_span(data))].decode(errors="replace")
 
     def toc(self, session: str, budget: int = 2000) -> Contents:
@@ -143,7 +143,7 @@ class Workspace:
         from chapterhouse.archive.artifacts import find
 
         with Ledger(self.home) as ledger:
-            return find(self._related(ledger, everything=True), os.fspath(reference))
+            return find(catalogs_of(ledger, self.root, everything=True), os.fspath(reference))
 
     def continue_session(self, session: str, *, to: str | None = None, note: str = "") -> Handover:
         """A fresh session, in the host `to` or the same one, with this one's contents, open request and plan."""
@@ -214,28 +214,13 @@ class Workspace:
         with self._catalog() as catalog:
             return forget(catalog, session, dry_run=dry_run)
 
-    def _related(self, ledger: Ledger, *, everything: bool, skipped: list[Problem] | None = None) -> list[Catalog]:
-        ledger.require(PART)
-        if os.path.lexists(self.root / MIRROR) or ledger.value(
-            "SELECT 1 FROM workspaces WHERE root = ?", f"mirror:{self.root}"
-        ):
-            from chapterhouse.pool.site import Site
-            from chapterhouse.workspace.pool import refreshed
-
-            try:
-                refreshed(Site(ledger, self.root))
-            except (ChapterhouseError, OSError) as error:  # the store is still searched
-                if skipped is not None:
-                    skipped.append(Problem("warning", "skipped", f"The pool's mirror was not rebuilt: {error}"))
-        return related(ledger, self.root, everything=everything, skipped=skipped)
-
     def _holder(self, ledger: Ledger, session: str) -> tuple[Catalog, Session]:
         """A session of the store, or else of the pool."""
         catalog = ready(Catalog(ledger, self.root))
         try:
             return catalog, catalog.find_session(session)
         except NotFoundError:
-            mirror = next((one for one in self._related(ledger, everything=False) if one.is_mirror), catalog)
+            mirror = next((one for one in catalogs_of(ledger, self.root, everything=False) if one.is_mirror), catalog)
             return mirror, mirror.find_session(session)
 
     @contextmanager

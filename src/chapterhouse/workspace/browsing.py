@@ -19,6 +19,7 @@ from chapterhouse.search.ranking import Hit, SearchResult, search
 from chapterhouse.sync import sides
 from chapterhouse.sync.run import reading
 from chapterhouse.workspace.api import Workspace
+from chapterhouse.workspace.catalogs import catalogs_of
 
 _ANCESTORS = 20
 
@@ -68,7 +69,7 @@ class Library:
 def library(workspace: Workspace) -> Iterator[Library]:
     with Ledger(workspace.home) as ledger:
         problems: list[Problem] = []
-        yield Library(workspace._related(ledger, everything=False, skipped=problems), problems)
+        yield Library(catalogs_of(ledger, workspace.root, everything=False, skipped=problems), problems)
 
 
 def text_of(chapter: ChapterRow) -> Text:

@@ -1,0 +1,26 @@
+"""Opens all that a workspace reads from: its store, related stores, and its pool's mirror."""
+
+import os
+from pathlib import Path
+
+from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.mirror import FOLDER
+from chapterhouse.archive.opening import related
+from chapterhouse.archive.schema import PART
+from chapterhouse.base.errors import ChapterhouseError, Problem
+from chapterhouse.base.ledger import Ledger
+
+
+def catalogs_of(ledger: Ledger, root: Path, *, everything: bool, skipped: list[Problem] | None = None) -> list[Catalog]:
+    """As `related`, after rebuilding the mirror if it has to be. Without a pool, no code of the pool is imported."""
+    ledger.require(PART)
+    if os.path.lexists(root / FOLDER) or ledger.value("SELECT 1 FROM workspaces WHERE root = ?", f"mirror:{root}"):
+        from chapterhouse.pool.site import Site
+        from chapterhouse.workspace.pool import refreshed
+
+        try:
+            refreshed(Site(ledger, root))
+        except (ChapterhouseError, OSError) as error:  # the store is still searched
+            if skipped is not None:
+                skipped.append(Problem("warning", "skipped", f"The pool's mirror was not rebuilt: {error}"))
+    return related(ledger, root, everything=everything, skipped=skipped)
