@@ -150,8 +150,30 @@ def test_a_move_that_is_killed_is_completed_by_the_next_run(a, b, elsewhere, mon
     for path in b.home.glob("dsh/sessions/*/*/*.zstd"):
         assert path.parent.parent.name == project_key(records(path)[0]["cwd"])
     assert not b.push().sessions
+    assert renames or b.pull().ok  # one that had not begun is planned again
     assert_lies_in(b, log, here)
     assert body(b.path(log)) == body(log.path)
+
+
+def test_turns_after_a_move_that_never_began_are_kept(a, b, elsewhere, monkeypatch):
+    there, here = elsewhere
+    log = a.start(DshLog, "first", cwd=there)
+    a.push()
+    b.pull()
+    replace = os.replace
+
+    def refusing(old, new):
+        if os.path.isdir(old):
+            raise PermissionError(old)
+        replace(old, new)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", refusing)
+        assert codes(b.map(str(there), here)) == ["unreadable"]
+    b.go_on(log, "written since")
+    b.pull()
+    assert "written since" in text(b.path(log))
+    assert_lies_in(b, log, here)
 
 
 def test_a_session_that_claude_code_moved_stays_one_session(a, b):

@@ -35,7 +35,7 @@ def move(home: Path, session: Session, occupied: set[tuple[str, str]]) -> None:
             raise
         journal = _Journal(renames=[(str(old), str(new)) for old, new in renames if old != new], scratch=str(scratch))
         write_file(_journal(home), msgspec.json.encode(journal))
-        complete(home)
+        _finish(home, journal)
     occupied.add((store.host, key))
     if renames:
         session.found = Found(key, {})
@@ -46,11 +46,18 @@ def move(home: Path, session: Session, occupied: set[tuple[str, str]]) -> None:
 
 
 def complete(home: Path) -> None:
-    """Every step can be repeated: one whose source is gone has been done."""
+    """A move that had not begun is dropped: its host may have written since, and the staged copies lack that."""
     try:
         journal = decode(_journal(home).read_bytes(), _Journal, str(_journal(home)))
     except FileNotFoundError:
         return
+    if journal.renames and os.path.exists(journal.renames[0][0]) and not os.path.exists(journal.renames[0][1]):
+        journal.renames = []
+    _finish(home, journal)
+
+
+def _finish(home: Path, journal: _Journal) -> None:
+    """Every step can be repeated: one whose source is gone has been done."""
     for old, new in ((Path(old), Path(new)) for old, new in journal.renames):
         if old.exists():
             new.parent.mkdir(parents=True, exist_ok=True)
