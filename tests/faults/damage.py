@@ -83,5 +83,7 @@ def remote_files(scenes, random):
             raise AssertionError(f"{path}: {error}") from None
 
     for scene in (scene for scene in scenes if scene.name.endswith("pull")):
-        for harm in list(HARMS) * 3:
+        # In an encrypted pool it could be a topic's page, which is deleted in the normal course of things.
+        hides_pages = scene.world.encrypted and scene.name == "pool pull"
+        for harm in [harm for harm in HARMS if harm != "deleted" or not hides_pages] * 3:
             yield scene, harm, partial(trial, scene, harm, Random(random.random()))

@@ -81,7 +81,7 @@ class Connection:
             write_file(store.file(".gitignore"), b"*\n")
         intake = Intake(site, self.read)
         if self._damage:  # ciphertext that does not decrypt has no path, so any file may be the one
-            intake.problems += [Problem("error", "bad-pool-file", error.message) for error in self._damage]
+            intake.problems += [Problem("error", "bad-pool-file", str(error)) for error in self._damage]
             self._damage.clear()
             changes = [Change(*one) for one in (dict.fromkeys(_known_paths(site), True) | dict(changes)).items()]
         intake.take(changes, on_progress)
