@@ -9,7 +9,7 @@ import msgspec
 
 from chapterhouse.hosts import common
 from chapterhouse.hosts.common import text_of, utc_time
-from chapterhouse.hosts.model import Block, Kind, Log, Message, Notes, Parser, Relation, message_key
+from chapterhouse.hosts.model import COMMAND, Block, Kind, Log, Message, Notes, Parser, Relation, message_key
 from chapterhouse.hosts.records import decode, first_records
 
 _BOOKKEEPING = frozenset(
@@ -170,6 +170,8 @@ class _Parser(Parser):
 
 
 def _texts(text: str, kind: Kind) -> list[Block]:
+    if kind == "prompt" and text.startswith(("<command-", "<bash-input>")):
+        return [Block(kind, text, COMMAND)]
     if kind != "prompt" or not (injected := _INJECTED.match(text)):
         return [Block(kind, text)] if text else []
     source = injected[1] or injected[2] or injected[3]

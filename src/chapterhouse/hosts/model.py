@@ -12,6 +12,8 @@ from chapterhouse.base.errors import Problem
 
 Kind = Literal["prompt", "reply", "reasoning", "call", "result", "injected", "compaction", "image"]
 Relation = Literal["subagent", "fork", "continuation"]
+COMMAND = "command"
+"""The name of a prompt that the host may answer by itself, such as `/clear`."""
 
 
 class Block(msgspec.Struct, gc=False):
