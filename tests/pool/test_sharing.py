@@ -8,7 +8,7 @@ import pytest
 
 from chapterhouse import ChapterhouseError, Workspace
 from chapterhouse.agent import jobs
-from chapterhouse.pool import formats
+from chapterhouse.pool import formats, publish
 from tests.support import dsh_rig
 from tests.support.logs import ClaudeLog
 from tests.support.store import COMMAND, chapters, git, holders, reported, snapshot
@@ -202,6 +202,14 @@ def test_a_sessions_remote_is_no_pool(member, git_url):
 def test_unlinking_takes_the_mirror_out_of_search(offline):
     offline.ws.pool.unlink()
     assert offline.ws.search("quokka").total == 0 and list(offline.project.iterdir()) == []
+
+
+def test_a_push_of_many_commits_ends_with_whole_topic_pages(team, monkeypatch):
+    monkeypatch.setattr(publish, "CHAPTERS_PER_COMMIT", 2)
+    a, b = team
+    fill(a)
+    assert a.ws.pool.push().published == b.ws.pool.pull().pulled == 4
+    assert (b.project / ".dsh-knowledge/index/topics/we_/webhook.md").read_text().count("\n1. ") == 3
 
 
 def test_a_large_artifact_travels_in_segments(team, git_url, monkeypatch):

@@ -14,7 +14,7 @@ from chapterhouse.pool import outgoing, rules
 from chapterhouse.pool.connection import Connection, OnProgress, identity
 from chapterhouse.pool.formats import Withdrawal
 from chapterhouse.pool.intake import Intake
-from chapterhouse.pool.publish import CHAPTERS_PER_COMMIT, Commit, withdraw
+from chapterhouse.pool.publish import Commit, withdraw
 from chapterhouse.pool.reports import PoolDevice, PoolRemoval, PoolReport, PoolStatus
 from chapterhouse.pool.settings import PoolSettings
 from chapterhouse.pool.site import Site, now
@@ -51,7 +51,7 @@ def push(connection: Connection, on_progress: OnProgress) -> PoolReport:
         report.rules += sum(path.startswith("rules/") and data is not None for path, data in commit.own.items())
         report.changes += len(commit.new) + len(commit.own)
         report.artifacts += commit.artifacts
-        if len(commit.new) < CHAPTERS_PER_COMMIT:
+        if commit.is_last:
             break
     if not refused:
         site.put("published", as_json(commit.mark))

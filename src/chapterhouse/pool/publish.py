@@ -68,12 +68,21 @@ class Commit:
         self.own = {path: data for path, data in self.own.items() if self._differs(path, data)}
 
     def __bool__(self) -> bool:
-        return bool(self.new or self.withdrawn or self.own or self._mends)
+        return bool(self.new or self.withdrawn or self.own or self._mends or self._site.get("unstitched"))
 
     def send(self) -> str:
         """Returns the new head."""
         message = f"Publish {count(len(self.new), 'file')}" + f", withdraw {len(self.withdrawn)}" * bool(self.withdrawn)
-        return self._connection.remote.commit(self._connection.head, self._writes(), message)
+        if not self.is_last:
+            self._site.put("unstitched", True)
+        head = self._connection.remote.commit(self._connection.head, self._writes(), message)
+        if self.is_last:
+            self._site.put("unstitched", None)
+        return head
+
+    @property
+    def is_last(self) -> bool:
+        return len(self.new) < CHAPTERS_PER_COMMIT
 
     def _writes(self) -> Iterator[Write]:
         yield from self.own.items()
@@ -92,13 +101,15 @@ class Commit:
             fragments[path] = [one.entry for one in part]
             yield path, data
             yield _collections(path, {one.entry.path: msgspec.Raw(one.collections) for one in part})
-        yield from self._derived(fragments)
+        if self.is_last:  # a push of many commits stitches once, at its end
+            yield from self._derived(fragments)
 
     def _derived(self, fragments: dict[str, list[Entry]]) -> Iterator[Write]:
         """Only the topics of the new files are stitched again. A withdrawal or an alias, which are rare, redo all."""
         site, topics, head = self._site, Topics(self._site), self._connection.head or ""
         files: dict[str, bytes | None] = {}
-        redo_all = bool(self.withdrawn) or any(path.startswith(formats.ALIASES) for path in self.own)
+        is_realiased = any(path.startswith(formats.ALIASES) for path in self.own)
+        redo_all = self.withdrawn or is_realiased or site.get("unstitched")
         if redo_all:
             present = (path for path, _ in self._connection.remote.changes(None, head, "index"))
             files = {path: None for path in present if path.startswith(f"{formats.PAGES}/")}

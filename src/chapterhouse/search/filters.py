@@ -63,7 +63,7 @@ class Filters(NamedTuple):
         return catalog.ledger.column(sql + " AND ".join(given), catalog.id, *given.values())
 
     def documents(self, catalog: Catalog, chapters: list[int] | None) -> list[int] | None:
-        """The documents that pass, whatever their kind, or None if all do. An artifact passes with a chapter that cites it."""
+        """The documents of any kind that pass, or None if all do. An artifact passes with a chapter that cites it."""
         if chapters is None:
             return None
         artifacts = catalog.ledger.column(

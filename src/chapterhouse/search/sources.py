@@ -66,7 +66,8 @@ def _unpooled(catalog: Catalog, mirror: Catalog) -> list[int] | None:
         known = saved if saved.epoch == epoch else known
     rows = ledger.rows(
         "SELECT id, EXISTS (SELECT 1 FROM documents WHERE workspace = ?2 AND digest = own.digest) FROM documents own"
-        " WHERE id IN (SELECT value FROM json_each(?4) UNION ALL SELECT id FROM documents WHERE workspace = ?1 AND id > ?3)",
+        " WHERE id IN (SELECT value FROM json_each(?4)"
+        " UNION ALL SELECT id FROM documents WHERE workspace = ?1 AND id > ?3)",
         *(catalog.id, mirror.id, known.reached, as_json(known.documents)),
     )
     documents = [document for document, is_pooled in rows if not is_pooled]
