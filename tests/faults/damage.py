@@ -29,7 +29,8 @@ HARMS = {
 
 def _local(pattern, harms, scenes, random):
     def trial(scene, harm, random):
-        files = sorted(file for file in scene.device.state.glob(pattern(scene)) if file.is_file())
+        files = [file for file in scene.device.state.glob(pattern(scene)) if file.is_file()]
+        files.sort(key=lambda file: (file.suffix, file.stat().st_size, file))  # most names are random
         file = random.choice([file for file in files if file.suffix != ".lock"])
         data = HARMS[harm](file.read_bytes(), random)
         file.unlink()

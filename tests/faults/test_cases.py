@@ -88,3 +88,30 @@ def test_a_seq_that_the_ledger_cannot_hold_costs_one_record(ws, project):
 def test_frontmatter_that_is_not_ours_makes_another_tools_chapter(line):
     data = f"---\nformat: 1\ntitle: t\nhost: dsh\nsession: s\n{line}\n---\ntext\n".encode()
     assert chapter.parse("s/chapters/001-t.md", data).front.host == chapter.FOREIGN
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_verify_finds_a_flipped_bit_in_an_index(ws, project, origin, mirrored):
+    ClaudeLog(project).turn("Measure the walrus")
+    ws.archive()
+    ws.pool.link(origin)
+    ws.pool.push()
+    (file,) = [file for file in ws.home.glob("index/*/*/*.idx") if file.parts[-3].endswith("-pool") == mirrored]
+    data = file.read_bytes()
+    file.write_bytes(data[:9] + bytes([data[9] ^ 1]) + data[10:])
+    assert codes(ws.verify()) == ["bad-index"]
+    assert ws.verify(repair=True).ok and ws.search("walrus").total == 1
+
+
+def test_a_mark_that_only_the_second_copy_got_reaches_the_store(pair, monkeypatch):
+    def refusing(*_):
+        raise OSError("No space left on device")
+
+    a, b = pair
+    a.start(ClaudeLog, "first")
+    a.ws.archive()
+    a.push()
+    with monkeypatch.context() as patch:
+        patch.setattr("chapterhouse.archive.store.second_name", refusing)
+        assert not b.pull().ok
+    assert b.pull().ok and list(b.project.glob(".dsh-chapters/*/synced"))

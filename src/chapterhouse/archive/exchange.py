@@ -113,7 +113,7 @@ def receive(catalog: Catalog, files: Iterable[tuple[str, bytes]]) -> list[Proble
                 if contained(store.keep, path).exists():
                     continue
                 mark = f"{path.partition('/')[0]}/{SYNCED}"
-                if kind_of(path) == "chapter" and not contained(store.keep, mark).exists():
+                if kind_of(path) == "chapter" and not all(contained(copy, mark).exists() for copy in store.copies):
                     store.write(mark, b"Another device cut some of these chapters, so their ranges may overlap.\n")
                 store.write(path, data)
                 added.append(path)

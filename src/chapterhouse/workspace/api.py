@@ -169,15 +169,7 @@ class Workspace:
         """Check every hash and range. `repair` mends the files, and rebuilds the ledger and the index from them."""
         from chapterhouse.workspace.health import check, mend
 
-        if not repair:
-            return check(self.home, self.root)
-        report = mend(self.home, self.root)
-        from chapterhouse.pool.connection import restore
-        from chapterhouse.pool.site import Site
-
-        with Ledger(self.home) as ledger:
-            restore(Site(ledger, self.root), anew=True)
-        return report
+        return (mend if repair else check)(self.home, self.root)
 
     def enrich(
         self,

@@ -10,6 +10,7 @@ from chapterhouse.archive import discover, listing, verify
 from chapterhouse.archive.archiver import ArchiveReport
 from chapterhouse.archive.catalog import Catalog
 from chapterhouse.archive.erase import SET_ASIDE
+from chapterhouse.archive.mirror import MirrorCatalog
 from chapterhouse.archive.opening import ready
 from chapterhouse.archive.repair import repair
 from chapterhouse.archive.schema import PART
@@ -17,6 +18,7 @@ from chapterhouse.base.errors import LedgerError, Problem, SearchIndexError
 from chapterhouse.base.home import locked
 from chapterhouse.base.ledger import FILE_NAME, Ledger
 from chapterhouse.hosts.model import Log
+from chapterhouse.search import checksums
 from chapterhouse.search.index import Index
 from chapterhouse.workspace.archiving import archive_into
 
@@ -76,7 +78,7 @@ def check(home: Path, root: Path) -> VerifyReport:
             catalog = ready(Catalog(ledger, root))
             with locked(home, f"store-{catalog.store.name}"):
                 problems = list(verify.problems(catalog))
-            problems += _index_problems(Index(catalog))
+            problems += _index_problems(Index(catalog)) + _index_problems(Index(MirrorCatalog(ledger, root)))
             _, chapters, artifacts, _ = listing.totals(catalog)
     except LedgerError as error:
         return VerifyReport(False, 0, 0, [Problem("error", error.code, error.message)])
@@ -85,14 +87,16 @@ def check(home: Path, root: Path) -> VerifyReport:
 
 def _index_problems(index: Index) -> list[Problem]:
     try:
-        if index.reached():
-            index.open()
+        checksums.check(index)
     except SearchIndexError as error:
         return [Problem("error", error.code, error.message)]
     return []
 
 
 def mend(home: Path, root: Path) -> VerifyReport:
+    from chapterhouse.pool.connection import restore
+    from chapterhouse.pool.site import Site
+
     before = check(home, root).problems
     if any(problem.code == LedgerError.code for problem in before):
         _set_ledger_aside(home)
@@ -103,6 +107,7 @@ def mend(home: Path, root: Path) -> VerifyReport:
             logs = _logs_of(catalog)
             lost = repair(catalog, logs)
             archive_into(catalog, logs, ArchiveReport())
+        restore(Site(ledger, root), anew=True)
     report = check(home, root)
     report.problems[:0] = lost
     report.ok = report.ok and not lost
