@@ -9,6 +9,8 @@ import httpx
 import pytest
 
 from chapterhouse.web import lists
+from tests.support.devices import Device
+from tests.support.git_server import bare
 from tests.support.logs import ClaudeLog, CodexLog
 from tests.support.store import COMMAND, chapters
 
@@ -112,3 +114,17 @@ def test_filters_find_what_the_command_finds(client, ws, project, monkeypatch):
         text = client.get("/search", params={"q": "webhook", "limit": 3, **filters}).text
         expected = [hit.title for hit in ws.search("webhook", 3, **filters).hits]
         assert (re.findall(r"Request number \d+", text), len(expected)) == (expected, 3)
+
+
+def test_a_member_who_has_archived_nothing_sees_the_pool(client, ws, tmp_path):
+    pool, teammate = bare(tmp_path / "pool.git"), Device(tmp_path / "desktop")
+    log = teammate.start(ClaudeLog)
+    log.turn("Tune the webhook retries", "Done.", ("Read", {"file_path": "cart.py"}, "text"))
+    teammate.ws.archive()
+    teammate.ws.pool.link(pool)
+    teammate.ws.pool.push()
+    ws.pool.link(pool)
+    ws.pool.pull()
+    for path, shown in {"/": "Tune the webhook", "/topics": "webhook", "/files": "cart.py"}.items():
+        assert shown in client.get(path).text, path
+    assert "1 chapter touched" in client.get("/files?name=cart.py").text

@@ -153,7 +153,7 @@ def tallies(catalogs: Sequence[Catalog], kind: Kind, where: str = "1", *paramete
     for at, catalog in enumerate(catalogs):
         ledger = catalog.ledger
         new = Counter({row[0]: row[1] for row in ledger.rows(sql, catalog.id, 0, kind, *parameters)})
-        for other in catalogs[:at]:
+        for other in (other for other in catalogs[:at] if other.id):  # as a twin, 0 would mean all chapters
             pair = sorted([catalog.id, other.id], reverse=True)
             new -= Counter({row[0]: row[1] for row in ledger.rows(sql, *pair, kind, *parameters)})
         own += new
