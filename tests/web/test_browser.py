@@ -187,3 +187,26 @@ def test_dark_and_narrow(visit, ws, project):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     expect(page.locator(".contents")).to_be_hidden()
     assert page.evaluate(fits)
+
+
+def test_a_fork_that_only_the_remote_has(visit, tmp_path):
+    origin, a, b = bare(tmp_path / "sessions.git"), Device(tmp_path / "laptop"), Device(tmp_path / "desktop")
+    a.link(origin)
+    b.link(origin)
+    log = a.start(ClaudeLog, "the shared start")
+    a.push()
+    b.pull()
+    a.go_on(log, "use cents")
+    b.go_on(log, "use decimals")
+    b.push()
+    a.push()
+    for file in a.fork_files():
+        file.unlink()
+    assert [fork.path for fork in a.status().forks] == [None]
+    before = a.files()
+    page = visit(a.ws)
+    page.get_by_role("link", name="Health").click()
+    page.get_by_text("Compare").click()
+    expect(page.locator("#ours .user .prose")).to_have_text(["use cents"])
+    expect(page.locator("#theirs .user .prose")).to_have_text(["use decimals"])
+    assert a.files() == before

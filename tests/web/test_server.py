@@ -1,6 +1,7 @@
 """Who is let in, what bad requests get, and the lists behind the pages."""
 
 import html
+import json
 import re
 import subprocess
 import sys
@@ -8,11 +9,12 @@ import sys
 import httpx
 import pytest
 
+from chapterhouse.archive.store import ENRICHED
 from chapterhouse.web import lists
 from tests.support.devices import Device
 from tests.support.git_server import bare
 from tests.support.logs import ClaudeLog, CodexLog
-from tests.support.store import COMMAND, chapters
+from tests.support.store import COMMAND, chapter_files, chapters
 
 
 def test_the_command_prints_its_address_first():
@@ -128,3 +130,35 @@ def test_a_member_who_has_archived_nothing_sees_the_pool(client, ws, tmp_path):
     for path, shown in {"/": "Tune the webhook", "/topics": "webhook", "/files": "cart.py"}.items():
         assert shown in client.get(path).text, path
     assert "1 chapter touched" in client.get("/files?name=cart.py").text
+
+
+def test_the_pools_aliases_merge_topics(client, ws, project, tmp_path, monkeypatch):
+    for prompt in ("Tune postgres", "Vacuum postgres", "Restore database", "Compare postgres database"):
+        ClaudeLog(project).turn(prompt)
+    ws.archive()
+    ws.pool.link(bare(tmp_path / "pool.git"))
+    ws.pool.push()
+    ws.pool.alias("database", "postgres")
+    for path in ("/topics", "/topics?part=datab"):
+        text = client.get(path).text
+        assert "postgres <span>database</span>" in text and "name=database" not in text
+    text = client.get("/topics?name=database").text
+    assert "4 chapters on this topic, which the pool also calls postgres" in text
+    assert text.count('<a class="row"') == 4
+    monkeypatch.setattr(lists, "ROWS", 3)
+    assert "Up to 5 chapters" in client.get("/topics?name=database").text
+    ws.pool.alias("database", None)
+    assert "2 chapters on this topic</p>" in client.get("/topics?name=database").text
+
+
+def test_a_chapter_shows_only_its_own_summary(client, ws, project):
+    log = ClaudeLog(project)
+    log.turn("Fix the rounding")
+    ws.archive()
+    [file] = chapter_files(project)
+    digest = re.search(r"^sha256: \W?(\w+)", file.read_text(), re.MULTILINE)[1]
+    said = {"format": 1, "model": "small", "title": "Even cents", "summary": "Halves go <b>even</b>.", "topics": []}
+    for chapter, is_shown in [(digest, True), ("0" * 64, False)]:
+        file.with_name(file.name + ENRICHED).write_text(json.dumps(said | {"chapter": chapter}))
+        text = client.get(f"/sessions/claude-code/{log.session}", follow_redirects=True).raise_for_status().text
+        assert ("Halves go &lt;b&gt;even&lt;/b&gt;. <small>Title and summary by small" in text) == is_shown

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from typing import Literal, NamedTuple
 
 from chapterhouse.archive.catalog import Catalog, as_json
@@ -128,8 +129,10 @@ def citing(catalogs: Sequence[Catalog], artifact: str, limit: int) -> list[Chapt
     return list(first.values())[:limit]
 
 
-def tagged(catalogs: Sequence[Catalog], kind: Kind, name: str, before: Position, limit: int) -> list[ChapterRow]:
-    """The newest chapters with a tag, each from the first catalog that has it."""
+def tagged(
+    catalogs: Sequence[Catalog], kind: Kind, names: Sequence[str], before: Position, limit: int
+) -> list[ChapterRow]:
+    """The newest chapters with any of these tags, each from the first catalog that has it."""
     sql = (
         f"{_CHAPTERS} tags t CROSS JOIN chapters c ON c.id = chapter CROSS JOIN documents d ON d.id = c.id"
         " WHERE t.workspace = ?1 AND kind = ?7 AND name = ?8 AND t.ended BETWEEN ?3 AND ?4"
@@ -138,11 +141,11 @@ def tagged(catalogs: Sequence[Catalog], kind: Kind, name: str, before: Position,
         " ORDER BY t.ended DESC, chapter DESC LIMIT ?6"
     )
     found: list[ChapterRow] = []
-    for at, catalog in enumerate(catalogs):
+    for (at, catalog), name in product(enumerate(catalogs), names):
         oldest = found[-1].ended if len(found) == limit else ""
         rows = catalog.ledger.rows(sql, catalog.id, _ids(catalogs[:at]), oldest, *before, limit, kind, name)
         found += [ChapterRow(catalog, *row) for row in rows]
-        found = sorted(found, key=lambda row: (row.ended, row.id), reverse=True)[:limit]
+        found = sorted(set(found), key=lambda row: (row.ended, row.id), reverse=True)[:limit]
     return found
 
 
@@ -160,6 +163,10 @@ def tallies(catalogs: Sequence[Catalog], kind: Kind, where: str = "1", *paramete
     return own
 
 
+def tallies_of(catalogs: Sequence[Catalog], kind: Kind, names: Sequence[str]) -> Counter[str]:
+    return tallies(catalogs, kind, "name IN (SELECT value FROM json_each(?))", as_json(names))
+
+
 def commonest(catalogs: Sequence[Catalog], kind: Kind, part: str, limit: int) -> list[tuple[str, int]]:
     """The tags with `part` in their name that most chapters have, from among each catalog's own commonest."""
     sql = (
@@ -167,8 +174,7 @@ def commonest(catalogs: Sequence[Catalog], kind: Kind, part: str, limit: int) ->
         " AND instr(lower(name), lower(?)) ORDER BY chapters DESC, name LIMIT ?"
     )
     names = [name for catalog in catalogs for name in catalog.ledger.column(sql, catalog.id, kind, part, limit)]
-    counted = tallies(catalogs, kind, "name IN (SELECT value FROM json_each(?))", as_json(names))
-    return sorted(counted.items(), key=lambda pair: (-pair[1], pair[0]))[:limit]
+    return sorted(tallies_of(catalogs, kind, names).items(), key=lambda pair: (-pair[1], pair[0]))[:limit]
 
 
 def last_day(catalogs: Sequence[Catalog], until: str) -> str:

@@ -81,16 +81,18 @@ def _tags(request: Request, kind: Kind) -> Response:
     with library(workspace(request)) as found:
         if not (name := text(request, "name")):
             part = text(request, "part").strip().replace("\\", "/").removeprefix(inside).removeprefix("./")
-            tags = overview.commonest(found.catalogs, kind, part, _TAGS + 1)
-            return page(request, "tags", kind=kind, tags=tags[:_TAGS], more=len(tags) > _TAGS)
-        rows = overview.tagged(found.catalogs, kind, name, position(request), ROWS + 1)
+            names = [one for one, _ in overview.commonest(found.catalogs, kind, part, _TAGS + 1)]
+            return page(request, "tags", kind=kind, tags=found.tags(kind, names[:_TAGS]), more=len(names) > _TAGS)
+        [tag] = found.tags(kind, [name])
+        rows = overview.tagged(found.catalogs, kind, [tag.name, *tag.aliases], position(request), ROWS + 1)
         by_session: dict[int, list[ChapterRow]] = {}
         for row in rows[:ROWS]:
             by_session.setdefault(row.session, []).insert(0, row)
         groups = [(overview.session_of(chapters[0]), chapters) for chapters in by_session.values()]
-        total = overview.tallies(found.catalogs, kind, "name = ?", name)[name]
         last = rows[ROWS - 1] if len(rows) > ROWS else None
-        return page(request, "tag", kind=kind, name=name, groups=groups, total=total, last=last)
+        total = tag.chapters if last or text(request, "id") else len(rows)
+        aliases = [word for word in (tag.name, *tag.aliases) if word != name]
+        return page(request, "tag", kind=kind, name=name, aliases=aliases, groups=groups, total=total, last=last)
 
 
 def _result(found: Library, hit: Hit) -> Result:

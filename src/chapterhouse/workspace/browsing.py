@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chapterhouse.archive import enrichment, overview
-from chapterhouse.archive.catalog import Catalog
+from chapterhouse.archive.catalog import Catalog, as_json
 from chapterhouse.archive.chapter import readable_span
-from chapterhouse.archive.overview import ChapterRow, Position, SessionRow
+from chapterhouse.archive.overview import ChapterRow, Kind, Position, SessionRow
 from chapterhouse.archive.store import ENRICHED
 from chapterhouse.base.errors import NotFoundError, Problem
 from chapterhouse.base.ledger import Ledger
+from chapterhouse.pool.site import Site
 from chapterhouse.search.completion import completed
 from chapterhouse.search.filters import Filters
 from chapterhouse.search.ranking import Hit, SearchResult, search
@@ -29,6 +30,13 @@ class Text(NamedTuple):
     first_line: int
     """Where it starts in the chapter's file."""
     enriched: enrichment.Enrichment | None
+
+
+class Tag(NamedTuple):
+    name: str
+    aliases: list[str]
+    chapters: int
+    """The sum over its words, as in `pool topics`."""
 
 
 class Library:
@@ -63,6 +71,29 @@ class Library:
 
     def children(self, session: SessionRow, limit: int) -> list[SessionRow]:
         return overview.sessions(self.catalogs, Position(), limit, parent=session.name)
+
+    def tags(self, kind: Kind, names: list[str]) -> list[Tag]:
+        """The commonest first. Words that the pool takes for one topic are one tag, called by the commonest."""
+        merged = self._pool_words(names) if kind == "topic" else {}
+        groups = {frozenset(merged.get(name, [name])) for name in names}
+        counts = overview.tallies_of(self.catalogs, kind, [word for group in groups for word in group])
+        ranked = (sorted(group, key=lambda word: (-counts[word], len(word), word)) for group in groups)
+        tags = (Tag(words[0], words[1:], sum(counts[word] for word in words)) for words in ranked)
+        return sorted(tags, key=lambda tag: (-tag.chapters, tag.name))
+
+    def _pool_words(self, words: list[str]) -> dict[str, list[str]]:
+        """For each of these that the pool has, all the words of its topic."""
+        own = self.catalogs[0]
+        if not self.catalogs[-1].is_mirror:
+            return {}
+        rows = own.ledger.rows(
+            "SELECT one.word, group_concat(other.word, ' ') FROM pool_words one"
+            " CROSS JOIN pool_words other INDEXED BY pool_words_by_topic USING (pool, topic)"
+            " WHERE pool = ? AND one.word IN (SELECT value FROM json_each(?))"
+            " AND one.chapters > 0 AND other.chapters > 0 GROUP BY one.word",
+            *(Site(own.ledger, own.store.workspace).name, as_json(words)),
+        )
+        return {word: others.split() for word, others in rows}
 
 
 @contextmanager
