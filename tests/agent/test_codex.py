@@ -57,7 +57,7 @@ def test_hooks_and_tools_work_across_a_compaction(codex, ws, project, eventually
         return next(answers) if is_offered else shell("sleep 1")
 
     model.script = {
-        "Look up": [shell("echo the vault code is $((7390 + 1))"), {"text": "Noted.", "tokens": 150_000}],
+        "Look up": [shell("echo the v$(echo ault) code is $((7390 + 1))"), {"text": "Noted.", "tokens": 150_000}],
         "Carry on": ["Fine."],
         "What was": [look_up] * 60,
     }

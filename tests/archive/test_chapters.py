@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from chapterhouse import Workspace
 from chapterhouse.archive.markdown import fenced, prose
-from tests.support.logs import ClaudeLog
+from tests.support.logs import ClaudeLog, CodexLog
 from tests.support.store import archived, artifact_files, chapter_files, chapters, front
 
 PIECES = [
@@ -111,6 +111,16 @@ def test_a_title_says_what_happened(ws, project, prompt, reply, title):
     ClaudeLog(project).turn(prompt, reply)
     ws.archive()
     assert ws.chapters()[0].title == title
+
+
+def test_a_summary_that_codex_logs_as_a_reply_is_archived_but_gives_no_title(ws, project):
+    log = CodexLog(project)
+    log.turn("Look up the secret", "Noted.")
+    log.reply("Primary request and intent")
+    log.compaction("Another model wrote this summary:\nPrimary request and intent")
+    ws.archive()
+    assert [chapter.title for chapter in ws.chapters()] == ["Look up the secret"]
+    assert "Primary request and intent" in archived(project)
 
 
 def test_a_change_of_topic_closes_a_chapter(ws, log):

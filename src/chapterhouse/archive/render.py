@@ -51,6 +51,7 @@ class Entry(msgspec.Struct, gc=False):
     opens_step: bool = True
     prompt: str | None = None
     reply: str = ""
+    summary: str = ""
     calls: list[Block] = []
     files: list[str] = []
     commands: list[str] = []
@@ -140,6 +141,7 @@ class Renderer:
                 heading = f"Injected by the host: {_label(block.name)}" if block.name else "Injected by the host"
                 return heading, self._quoted(block.text, INJECTED_BYTES, entry)
             case "compaction":
+                entry.summary = block.text
                 summary = block.text and self._quoted(block.text, TOOL_BYTES, entry)
                 return "Compaction", summary or "The host compacted its context here."
             case "image":

@@ -27,6 +27,9 @@ _TELLING_TERMS = 2
 
 def title_of(entries: Sequence[Entry], topics: Sequence[str], files: Sequence[str]) -> str:
     """What the user asked; where that says little, what the agent said or touched."""
+    summaries = [entry.summary for entry in entries if entry.summary]
+    if summaries:  # Codex logs its summary as a reply too
+        entries = [entry for entry in entries if not _is_summary(entry.reply, summaries)]
     asked = [opening for entry in entries if entry.prompt and (opening := _opening(entry.prompt))]
     said = (opening for entry in entries if entry.reply and (opening := _opening(entry.reply)))
     title = next((opening for opening in asked if _is_a_request(opening)), "")
@@ -42,6 +45,10 @@ def title_of(entries: Sequence[Entry], topics: Sequence[str], files: Sequence[st
     texts = (text for entry in entries for text in (entry.prompt, entry.reply, *[call.name for call in entry.calls]))
     title = title or next((text for text in texts if text and text.strip()), "Notices from the host")
     return one_line(title, _TITLE_CHARACTERS)
+
+
+def _is_summary(reply: str, summaries: Sequence[str]) -> bool:
+    return bool(reply) and any(summary.endswith(reply) for summary in summaries)
 
 
 def _is_a_request(opening: str) -> bool:
