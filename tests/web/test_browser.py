@@ -18,6 +18,7 @@ READ = ("Read", {"file_path": "cart.py"}, "def total(lines):\n    # a deadlock h
 
 
 def search(page, query):
+    page.wait_for_load_state()  # the shortcut is the script's
     page.keyboard.press("/")
     page.keyboard.type(query)
 
@@ -40,6 +41,18 @@ def test_search_as_you_type_opens_a_hit_at_its_line(visit, ws, project):
     expect(page.locator(".hit mark")).to_have_text(["悬空"])
     page.get_by_label("Since").fill("soon")
     expect(page.locator("#results")).to_contain_text("'soon' is not a date")
+
+
+def test_what_is_typed_before_the_script_has_loaded_is_searched(visit, ws, project):
+    ClaudeLog(project).turn("Explain the deadlock", "Done.")
+    ws.archive()
+    page, held = visit(ws), []
+    page.route("**/reader.js", lambda route: held.append(route))
+    with page.expect_request("**/reader.js"):
+        page.reload(wait_until="commit")
+    page.locator("#search input").fill("deadlock")
+    held[0].continue_()
+    expect(page.locator(".hit mark")).to_have_text(["deadlock"])
 
 
 def test_a_session_reads_like_a_conversation(visit, ws, log):

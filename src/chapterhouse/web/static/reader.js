@@ -51,6 +51,8 @@ function typed({ target: { form }, isComposing }) {
 }
 addEventListener("input", typed);
 addEventListener("compositionend", typed);
+const early = one("input:focus"); // typing can begin before this file has loaded
+if (early && early.value !== early.defaultValue) typed({ target: early });
 let shownPath = location.pathname;
 addEventListener("popstate", () => location.pathname !== shownPath && location.reload());
 
