@@ -80,12 +80,22 @@ CREATE INDEX repeats_by_chapter ON repeats (chapter)
 
 # A page of the reader must not cost more as the archive grows, so triggers keep these summaries of `chapters`.
 # Statements are split at a semicolon that ends a line, which is why those inside a trigger start one.
-_TALLY = """
-  INSERT INTO tallies SELECT {tag}.workspace, 0, {tag}.kind, {tag}.name, {step} UNION ALL
-    SELECT max(workspace, {tag}.workspace), min(workspace, {tag}.workspace), {tag}.kind, {tag}.name, {step}
-    FROM chapters own CROSS JOIN chapters twin USING (sha256) CROSS JOIN documents d ON d.id = twin.id
-    WHERE own.id = {tag}.chapter AND workspace != {tag}.workspace
+# An INSERT from a SELECT makes a temporary table each time, so the rare twins have a trigger of their own.
+_TWINS = """
+  FROM chapters own CROSS JOIN chapters twin USING (sha256) CROSS JOIN documents d ON d.id = twin.id
+  WHERE own.id = {tag}.chapter AND workspace != {tag}.workspace
+"""
+_TALLY = f"""
+CREATE TRIGGER tag_{{name}} AFTER {{event}} ON tags BEGIN
+  INSERT INTO tallies VALUES ({{tag}}.workspace, 0, {{tag}}.kind, {{tag}}.name, {{step}})
   ON CONFLICT DO UPDATE SET chapters = chapters + excluded.chapters
+; END;
+CREATE TRIGGER twin_tag_{{name}} AFTER {{event}} ON tags WHEN EXISTS (SELECT 1 {_TWINS}) BEGIN
+  INSERT INTO tallies
+    SELECT max(workspace, {{tag}}.workspace), min(workspace, {{tag}}.workspace), {{tag}}.kind, {{tag}}.name, {{step}}
+    {_TWINS}
+  ON CONFLICT DO UPDATE SET chapters = chapters + excluded.chapters
+; END
 """
 _SUMMARIES = f"""
 CREATE INDEX sessions_by_parent ON sessions (workspace, parent);
@@ -140,8 +150,8 @@ CREATE TRIGGER chapter_dropped BEFORE DELETE ON documents BEGIN
     FROM chapters c WHERE c.id = OLD.id AND overviews.session = c.session
   ; DELETE FROM overviews WHERE session = (SELECT session FROM chapters WHERE id = OLD.id) AND chapters = 0
 ; END;
-CREATE TRIGGER tag_added AFTER INSERT ON tags BEGIN {_TALLY.format(tag="NEW", step=1)}; END;
-CREATE TRIGGER tag_dropped AFTER DELETE ON tags BEGIN {_TALLY.format(tag="OLD", step=-1)}; END;
+{_TALLY.format(name="added", event="INSERT", tag="NEW", step=1)};
+{_TALLY.format(name="dropped", event="DELETE", tag="OLD", step=-1)};
 CREATE TRIGGER tally_emptied AFTER UPDATE ON tallies WHEN NEW.chapters = 0 BEGIN
   DELETE FROM tallies WHERE (workspace, twin, kind, name) = (NEW.workspace, NEW.twin, NEW.kind, NEW.name)
 ; END

@@ -14,7 +14,7 @@ PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 """One part of an identifier such as `parseHTTPHeader2`."""
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _COMPOUND = re.compile(rb"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
-_MAYBE_COMPOUND = re.compile(rb" ([A-Z]?+[a-z0-9]*+[A-Z_][^ ]*+)")
+_MAYBE_COMPOUND = re.compile(rb" ([^ ][a-z0-9]*+[A-Z_][^ ]*+)")
 _WORD_BYTES = bytes(code if code < 128 and (chr(code).isalnum() or chr(code) == "_") else 32 for code in range(256))
 _ASCII = bytes(range(128))
 _LONGEST_TERM = 130

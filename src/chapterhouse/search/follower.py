@@ -34,6 +34,8 @@ def following(catalog: Catalog, log_bytes: int) -> Iterator[Callable[[], None]]:
 
 
 def _follow(home: str, workspace: str) -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # its threads must not take the core of the run that feeds it
     with Ledger(Path(home)) as ledger, Index(Catalog(ledger, Path(workspace))).feeding() as feeder:
         for _ in sys.stdin:
             feeder.feed()
