@@ -1,9 +1,9 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from tests.support.loopback import Loopback
 from tests.support.store import chapter_files, chapters, holders, reported
 from tests.support.team import work
 
@@ -25,12 +25,10 @@ def endpoint():
             self.end_headers()
             self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Loopback(Handler) as server:
         server.asked, server.replies = [], []
-        server.options = {"url": f"http://127.0.0.1:{server.server_port}/v1", "model": "small"}
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        server.options = {"url": f"{server.url}/v1", "model": "small"}
         yield server
-        server.shutdown()
 
 
 def test_it_is_off_by_default():

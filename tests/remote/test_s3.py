@@ -4,8 +4,7 @@ import json
 import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +15,7 @@ from chapterhouse.remote.branch import WrongRemoteError
 from chapterhouse.remote.seam import MAX_FILE_BYTES, DamagedError, RejectedError, RemoteError, UnreachableError
 from tests.support import logs
 from tests.support.devices import Device, body
+from tests.support.loopback import Loopback
 from tests.support.programs import REPOSITORY
 from tests.support.remotes import KEY, SECRET, free_port
 
@@ -60,11 +60,9 @@ def relay(moto_server, moto_url):
 
         do_PUT = do_GET
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        state.url = moto_url.replace(moto_server.endpoint, f"http://127.0.0.1:{server.server_port}")
+    with Loopback(Handler) as server:
+        state.url = moto_url.replace(moto_server.endpoint, server.url)
         yield state
-        server.shutdown()
 
 
 def test_one_change_costs_a_few_small_requests(relay, moto_url, client):

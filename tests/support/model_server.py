@@ -1,16 +1,18 @@
 """What the scripted models of both real hosts share: a loopback server, and the choice of the next step."""
 
+import abc
 import itertools
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.loopback import Loopback
 
 
 def event(kind, **data):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
 
 
-class ScriptedModel:
+class ScriptedModel(abc.ABC):
     """`script[prefix] = [step, ...]` answers a prompt that starts with `prefix`, one step for each request.
 
     A step is text, or `{"think", "text", "calls": [(tool, arguments)], "tokens"}`, or `{"status", "text"}` for an HTTP
@@ -46,16 +48,14 @@ class ScriptedModel:
                     reply = "".join(model.stream(step, step.get("tokens", len(raw) // 4)))
                 return self.wfile.write(reply.encode())
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        self._server = Loopback(Handler)
+        self.url = self._server.url
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
 
     @property
     def context(self):
@@ -79,9 +79,10 @@ class ScriptedModel:
         step = step(request) if callable(step) else step
         return {"text": step} if isinstance(step, str) else step
 
+    @abc.abstractmethod
     def describe(self, body, headers):
         """The request as `{body, session, compaction, prompts}`; a prompt is (its text, the replies since)."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def stream(self, step, tokens):
-        raise NotImplementedError
+        """The step as the server-sent events of the host's protocol."""

@@ -10,9 +10,11 @@ import json
 import re
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 from urllib.parse import parse_qsl
+
+from tests.support.loopback import Loopback
 
 TOKEN = "dummy-treedx-token"
 MAIN = "refs/heads/main"
@@ -67,18 +69,14 @@ class TreeDx:
         self.force({".treedxkeep": b""})
 
     def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
-        self._server.double, self._server.request_queue_size = self, 128
-        self._server.server_bind()
-        self._server.server_activate()
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        self.url, self.is_up = f"treedx+http://127.0.0.1:{self._server.server_port}/team-pool", True
+        self._server = Loopback(_Handler)
+        self._server.double = self
+        self.url, self.is_up = f"treedx+{self._server.url}/team-pool", True
         return self
 
     def __exit__(self, *_):
         self.is_up = False
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
 
     def force(self, tree, ref=MAIN):
         """Point the branch at a new commit of exactly these files, as a racing writer's commit does."""
