@@ -41,6 +41,26 @@ def test_a_manifest_that_the_cache_cannot_read_is_not_written_over(pair, origin)
     assert git_server.head(origin) == before
 
 
+def test_a_cache_whose_settings_are_damaged_is_named(pair):
+    a, _ = pair
+    (settings,) = a.state.glob("sync/git/*.git/config")
+    settings.write_text(settings.read_text().replace("formatversion = 0", "formatversion = 2"))
+    with pytest.raises(ChapterhouseError, match="only a cache"):
+        a.pull()
+
+
+@pytest.mark.parametrize("noise", [b"\x07\xc1\xff", bytes(41), b""])
+def test_a_pull_mends_the_pools_damaged_head(ws, project, origin, noise):
+    ClaudeLog(project).turn("Measure the walrus")
+    ws.archive()
+    ws.pool.link(origin)
+    ws.pool.push()
+    (head,) = ws.home.glob("pool*/*/cache/head")
+    head.write_bytes(noise)
+    assert ws.pool.pull().ok and head.read_text().strip() == git_server.head(origin)
+    assert ws.pool.status().chapters == 1
+
+
 def test_chapters_travel_after_the_ledger_is_lost(pair):
     a, b = pair
     a.start(ClaudeLog, "first")

@@ -38,7 +38,8 @@ class Connection:
         self.transport = _transport(site, link.url, link.branch)
         # Outside the ledger, so that the mirror can be rebuilt offline when that is lost.
         self._head_file = site.folder / "cache" / "head"
-        self.head = self._head_file.read_text().strip() if self._head_file.exists() else None
+        saved = self._head_file.read_text(errors="replace").strip() if self._head_file.exists() else ""
+        self.head = saved if saved and saved.isascii() and saved.isprintable() else None  # else a pull writes it anew
 
     @cached_property
     def remote(self) -> Remote:

@@ -37,7 +37,8 @@ _LOST_RACE = re.compile(
 )
 _HELD_LOCK = re.compile(r"Unable to create '([^']+\.lock)': File exists")
 _CACHE_TROUBLE = re.compile(
-    r"bad object|corrupt|inflate|packfile|pack-objects|index file|not a git repository|bad config|unresolved delta|"
+    r"bad object|corrupt|inflate|packfile|pack-objects|index file|not a git repository|unresolved delta|"
+    r"bad (\w+ )?config|repo version|repository extension|"
     r"unable to (read|parse)|could not read [0-9a-f]{40}|necessary objects|cannot open.*FETCH_HEAD",
     re.IGNORECASE,
 )
