@@ -238,6 +238,14 @@ def test_an_opened_fork_is_a_new_session_that_travels_with_its_first_turn(a, b, 
     assert [one.parent is not None for one in a.ws.sessions() if one.session == opened.session] == [True]
 
 
+def test_a_fork_that_is_opened_on_the_second_device_belongs_to_its_folder(a, b, diverged):
+    with a.out_of_sight():
+        opened = b.open_fork(diverged.session[:8])
+        assert b.resume(opened.session).folder == str(b.project)
+        b.ws.archive()
+        assert opened.session in [hit.session for hit in b.ws.search("laptop").hits]
+
+
 @pytest.mark.parametrize("writer", [CodexLog])
 def test_a_fork_must_be_named_without_doubt(a, b, device, diverged):
     c = device("third")

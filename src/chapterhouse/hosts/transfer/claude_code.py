@@ -138,6 +138,8 @@ class ClaudeCodeStore(Store):
                     target.write(line.removesuffix(b"\n") + b"\n")
                     continue
                 record["sessionId"] = session
+                if f"{text_of(record.get('cwd'))}/".startswith((f"{parent.cwd}/", f"{parent.cwd}\\")) and parent.cwd:
+                    record["cwd"] = cwd + record["cwd"].removeprefix(parent.cwd)  # the new session belongs here
                 if "uuid" in record:
                     record["forkedFrom"] = {"sessionId": parent.id, "messageUuid": record["uuid"]}
                     last = last if record.get("isSidechain") else record
