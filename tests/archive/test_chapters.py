@@ -113,6 +113,14 @@ def test_a_title_says_what_happened(ws, project, prompt, reply, title):
     assert ws.chapters()[0].title == title
 
 
+def test_a_hash_is_no_topic_and_a_title_names_a_file_once(ws, project):
+    edits = [("edit", {"file_path": path}, "ok") for path in ("a/tax.py", "b/tax.py", "cart.py")]
+    ClaudeLog(project).turn("yes", "Reverted cafe0123456789abcdef.", *edits)
+    ws.archive()
+    fields = front(*chapter_files(project))
+    assert (fields["title"], fields["topics"]) == ("yes → tax.py, cart.py", ["reverted"])
+
+
 def test_a_summary_that_codex_logs_as_a_reply_is_archived_but_gives_no_title(ws, project):
     log = CodexLog(project)
     log.turn("Look up the secret", "Noted.")

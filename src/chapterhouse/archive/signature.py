@@ -36,12 +36,15 @@ _COMMON = frozenset(
     как что это для все так""".split()
 )
 _READ_CHARACTERS = 1500
+_HEX = "0123456789abcdef"
 
 
 def terms(text: str) -> Counter[str]:
-    """The telling words at the start of a text. Chinese, Japanese and Korean count in pairs of characters."""
+    """The telling words at the start of a text, without hashes. Chinese, Japanese and Korean count in pairs."""
     text = text[:_READ_CHARACTERS].replace("[REDACTED:", " the").lower()
-    found = Counter([word for word in _WORD.findall(text) if word not in _COMMON])
+    found = Counter(
+        [word for word in _WORD.findall(text) if word not in _COMMON and (len(word) < 12 or word.strip(_HEX))]
+    )
     if not text.isascii():
         found.update(_PAIRS.findall(text))
     return found

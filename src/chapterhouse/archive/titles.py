@@ -38,7 +38,7 @@ def title_of(entries: Sequence[Entry], topics: Sequence[str], files: Sequence[st
             (opening, found) for opening in said if len(found := terms(opening)) >= _TELLING_TERMS and opening[0] != "{"
         ]
         best = max(telling, key=lambda pair: sum(topic in pair[1] for topic in topics), default=("",))[0]
-        touched = ", ".join(path.rpartition("/")[2] for path in files[:3])
+        touched = ", ".join(list(dict.fromkeys(path.rpartition("/")[2] for path in files))[:3])
         commands = ", ".join(list(dict.fromkeys(command for entry in entries for command in entry.commands))[:3])
         done = best or touched or commands
         title = " → ".join([*[one_line(opening, 32) for opening in asked[:1]], done] if done else asked[:1])
