@@ -122,6 +122,13 @@ def test_filters(ws, project, options, sessions):
     assert sorted(found(ws, "invoice", **options)) == sessions
 
 
+def test_a_mistyped_host_is_named(ws, project):
+    ClaudeLog(project).turn("invoice")
+    ws.archive()
+    assert found(ws, "invoice", host="codex") == []
+    assert "dsh, codex, claude-code" in chapters("search", "--host", "claude", "invoice", status=2).stderr
+
+
 def test_a_chapter_over_midnight_is_found_on_both_days(ws, project):
     ClaudeLog(project, "late", "2026-02-10T23:59:56").turn("invoice")
     ws.archive()

@@ -263,6 +263,11 @@ def test_a_rollout_that_codex_compressed_or_archived_is_the_same_session(a, b):
     assert a.path(log).read_bytes() == b.path(log).read_bytes()
 
 
+def test_linking_to_another_remote_says_which_link_ends(a, origin, tmp_path):
+    assert a.plan_link(origin).replaces is None
+    assert f"ends the link to {origin}" in str(a.plan_link(git_server.bare(tmp_path / "other.git")))
+
+
 def test_symlinks_in_a_store_are_skipped(a, origin, tmp_path, writer):
     log = a.start(writer, "outside secret")
     log.path.rename(tmp_path / "elsewhere")

@@ -28,6 +28,8 @@ def list_command(session: str | None, as_json: bool) -> None:
         print_json({"sessions": sessions})
     elif not sessions:
         note("Nothing is archived here yet. Run `chapters archive`.")
+        if workspace().pool.linked:
+            note("`chapters search` and `chapters ui` also show the pool's sessions.")
     else:
         rows = [
             (
@@ -62,7 +64,7 @@ def show_command(target: str, number: int | None, as_json: bool) -> None:
         paths = [chapter.path for chapter in chapters if number in (None, chapter.number)]
         if not paths and number is not None:
             raise NotFoundError(
-                f"None of the session's {count(len(chapters), 'chapter')} has the number {number}.",
+                f"The session has {count(len(chapters), 'chapter')}, and none with the number {number}.",
                 f"See `chapters list {target}`.",
             )
     if as_json:

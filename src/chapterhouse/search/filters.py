@@ -1,9 +1,11 @@
 """Narrowing a search to some documents. The ledger knows which, so the index holds no copy of that."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from chapterhouse.archive.catalog import Catalog, as_json
+from chapterhouse.archive.chapter import FOREIGN
 from chapterhouse.archive.store import ENRICHED
 from chapterhouse.base.errors import UsageError
 
@@ -27,7 +29,13 @@ class Filters(NamedTuple):
     since: str | None = None
     until: str | None = None
 
-    def check(self) -> None:
+    def check(self, catalogs: Sequence[Catalog]) -> None:
+        sql = "SELECT 1 FROM overviews WHERE workspace = ? AND host = lower(?) LIMIT 1"
+        if self.host and not any(catalog.ledger.value(sql, catalog.id, self.host) for catalog in catalogs):
+            from chapterhouse.hosts import HOSTS
+
+            if self.host.lower() not in (*HOSTS, FOREIGN):
+                raise UsageError(f"{self.host!r} is not a host.", f"The hosts are: {', '.join(HOSTS)}.")
         if self.kind not in (None, "chapter", "artifact"):
             raise UsageError(f"{self.kind!r} is not a kind.", "The kinds are chapter and artifact.")
         for date in (self.since, self.until):

@@ -59,7 +59,7 @@ def search(
     """
     if not 1 <= limit <= _MOST_HITS:
         raise UsageError(f"The limit must be between 1 and {_MOST_HITS:,}.")
-    filters.check()
+    filters.check(catalogs)
     clauses = parse(query)
     sources = list(sources_of(catalogs, filters)) if clauses else []
     terms = {term for clause in clauses for form in clause.forms for term in form}

@@ -18,7 +18,9 @@ from chapterhouse.sync.settings import Link
 def link(run: Run, url: str, branch_name: str, *, encrypt: bool, apply: bool) -> LinkPlan:
     address, may_fall_back = providers.parse(url), run.settings.plaintext_fallback
     run.check_apart(*([Path(address.url)] if address.is_local else []))
-    note = device_write(run.home)
+    note, old = device_write(run.home), config.load(run.home, Link)
+    is_another = old.url and (old.url, old.branch) != (address.url, branch_name)
+    replaces = f"{old.url}, branch {old.branch}" if is_another else None
     with closing(transport(run.home, url, branch_name, run.settings)) as remote:
 
         def attempt() -> branch.Finding:
@@ -34,7 +36,7 @@ def link(run: Run, url: str, branch_name: str, *, encrypt: bool, apply: bool) ->
         providers.save_login(url, cache_folder(run.home))
         new = Link(address.url, branch_name, encrypt or bool(key), key.fingerprint if key else "")
         config.update(run.home, Link, msgspec.structs.asdict(new))
-    return LinkPlan(address.url, branch_name, bool(key), is_new, [FALLBACK] if encrypt and not key else [])
+    return LinkPlan(address.url, branch_name, bool(key), is_new, [FALLBACK] if encrypt and not key else [], replaces)
 
 
 def unlink(run: Run) -> None:

@@ -162,9 +162,12 @@ class LinkPlan(msgspec.Struct, frozen=True):
     new: bool
     """The branch holds no sessions yet, and linking sets it up."""
     problems: list[Problem] = []
+    replaces: str | None = None
+    """The other remote or branch that this device was linked to."""
 
     def __str__(self) -> str:
         opening = f"{'Set up' if self.new else 'Join'} session sync on {self.remote}, branch {self.branch}."
+        opening += f"\nThis ends the link to {self.replaces}." if self.replaces else ""
         if self.encrypted:
             return f"{opening}\nIt is encrypted with age. Without a member's key, nobody can recover it."
         return f"{opening}\nIt is NOT encrypted: raw logs will travel, with any secrets in them. Keep it private."
