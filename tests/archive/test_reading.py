@@ -230,3 +230,11 @@ def test_a_session_id_cannot_lead_out_of_the_store(ws, project, home):
     ws.archive()
     assert ws.sessions()[0].session == "../../outside"
     assert len(chapter_files(project)) == 1 and not (home / "outside").exists()
+
+
+@pytest.mark.parametrize(
+    "header", ['{"type":"session","id":{"":{}}}', '{"type":"session_meta","payload":{"id":{"":{}}}}']
+)
+def test_a_header_whose_id_has_no_text_starts_no_session(ws, tmp_path, header):
+    (path := tmp_path / "odd.jsonl").write_text(header + "\n")
+    assert codes(ws.archive(path)) == [("error", "not-a-log")]

@@ -117,7 +117,8 @@ def test_what_a_sync_remote_holds(tmp_path, origin, served):
         assert sum(bool(b.copies(log)) for log in written) >= 2, (path, files[path])
         assert all(b.path(log).read_bytes() == log.path.read_bytes() for log in written[1:] if b.copies(log))
         assert os.listdir(tmp_path / "world") == ["b"]
-        assert set(os.listdir(b.home)) <= {"shop", "chapters", "dsh", "claude", "codex"}
+        # A manifest may say that its session ran in the home folder, which then gets an archive.
+        assert set(os.listdir(b.home)) <= {"shop", "chapters", "dsh", "claude", "codex", ".dsh-chapters"}
     assert refused > ROUNDS / 4
 
 

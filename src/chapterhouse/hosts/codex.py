@@ -58,7 +58,7 @@ class Codex:
 
     def identify(self, path: Path) -> Log | None:
         meta = next((r.get("payload") for r in first_records(path, 4) if r.get("type") == "session_meta"), None)
-        if not isinstance(meta, dict) or not meta.get("id"):
+        if not isinstance(meta, dict) or not text_of(meta.get("id")):
             return None
         spawner = meta.get("parent_thread_id") or _below(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
         parent = text_of(spawner or meta.get("forked_from_id")) or None

@@ -72,7 +72,7 @@ class Dsh:
 
     def identify(self, path: Path) -> Log | None:
         header = next(first_records(path, 4), {})
-        if header.get("type") != "session" or not header.get("id"):
+        if header.get("type") != "session" or not text_of(header.get("id")):
             return None
         version = header.get("version", 0)
         if not isinstance(version, int) or version > NEWEST_FORMAT:
