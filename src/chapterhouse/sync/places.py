@@ -4,23 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatch
-from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from pathlib import Path
 
-_WINDOWS = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
+from chapterhouse.base.foreign_paths import pure, translate
+
 _USUAL_HOME = re.compile(r"/(home|Users)/[^/]+|/root(?=/|$)|[A-Za-z]:[\\/]Users[\\/][^\\/]+")
-
-
-def pure(path: str) -> PurePath:
-    """A path of either system, whichever this one is."""
-    return PureWindowsPath(path) if _WINDOWS.match(path) else PurePosixPath(path)
-
-
-def translate(path: str, source: str, target: str) -> str | None:
-    """`path` with its leading folder `source` exchanged for `target`, or None if it does not lie there."""
-    whole, start = pure(path), pure(source)
-    if not source or type(whole) is not type(start) or not whole.is_relative_to(start):
-        return None
-    return str(pure(target).joinpath(*whole.relative_to(start).parts))
 
 
 def mapped(path: str, maps: Mapping[str, str]) -> str | None:

@@ -159,7 +159,7 @@ class Sync:
 
     def map(self, source: str, target: AnyPath | None) -> SyncReport:
         """Say that another device's folder `source` is `target` here, and move its sessions. None removes the map."""
-        from chapterhouse.sync.places import pure
+        from chapterhouse.base.foreign_paths import pure
         from chapterhouse.sync.pull import Pull
 
         folder = pure(os.path.expanduser(source.strip()))

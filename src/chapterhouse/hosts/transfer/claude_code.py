@@ -15,6 +15,7 @@ import msgspec
 
 from chapterhouse.base.errors import Problem
 from chapterhouse.base.files import replacing
+from chapterhouse.base.foreign_paths import translate
 from chapterhouse.base.paths import contained
 from chapterhouse.hosts.common import text_of
 from chapterhouse.hosts.records import first_records
@@ -138,8 +139,8 @@ class ClaudeCodeStore(Store):
                     target.write(line.removesuffix(b"\n") + b"\n")
                     continue
                 record["sessionId"] = session
-                if f"{text_of(record.get('cwd'))}/".startswith((f"{parent.cwd}/", f"{parent.cwd}\\")) and parent.cwd:
-                    record["cwd"] = cwd + record["cwd"].removeprefix(parent.cwd)  # the new session belongs here
+                if here := translate(text_of(record.get("cwd")), parent.cwd, cwd):
+                    record["cwd"] = here  # the new session belongs here
                 if "uuid" in record:
                     record["forkedFrom"] = {"sessionId": parent.id, "messageUuid": record["uuid"]}
                     last = last if record.get("isSidechain") else record

@@ -1,0 +1,19 @@
+"""Paths that another device wrote, which may run another system."""
+
+import re
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
+
+_WINDOWS = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
+
+
+def pure(path: str) -> PurePath:
+    """A path of either system, whichever this one is."""
+    return PureWindowsPath(path) if _WINDOWS.match(path) else PurePosixPath(path)
+
+
+def translate(path: str, source: str, target: str) -> str | None:
+    """`path` with its leading folder `source` exchanged for `target`, or None if it does not lie there."""
+    whole, start = pure(path), pure(source)
+    if not source or type(whole) is not type(start) or not whole.is_relative_to(start):
+        return None
+    return str(pure(target).joinpath(*whole.relative_to(start).parts))
