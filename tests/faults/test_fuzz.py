@@ -117,8 +117,9 @@ def test_what_a_sync_remote_holds(tmp_path, origin, served):
         assert sum(bool(b.copies(log)) for log in written) >= 2, (path, files[path])
         assert all(b.path(log).read_bytes() == log.path.read_bytes() for log in written[1:] if b.copies(log))
         assert os.listdir(tmp_path / "world") == ["b"]
-        # A manifest may say that its session ran in the home folder, which then gets an archive.
-        assert set(os.listdir(b.home)) <= {"shop", "chapters", "dsh", "claude", "codex", ".dsh-chapters"}
+        if others := set(os.listdir(b.home)) - {"shop", "chapters", "dsh", "claude", "codex"}:
+            manifest = json.loads(files[path])  # only a session that ran in the home folder is archived there
+            assert others == {".dsh-chapters"} and manifest["identity"]["cwd"] == manifest["home"]
     assert refused > ROUNDS / 4
 
 
